@@ -20,6 +20,7 @@ if(GPUTIME_SANITIZE)
   set(sanitize -fsanitize=${GPUTIME_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${sanitize}>")
   add_link_options(${sanitize})
+  add_compile_definitions(GTI_CHECK_LOCKS)
 endif()
 
 find_package(Threads REQUIRED)

@@ -36,9 +36,27 @@ function(gputime_sources)
   target_sources(gputime_static PRIVATE ${ARGN})
 endfunction()
 
-add_subdirectory(core)
-add_subdirectory(backends)
-add_subdirectory(report)
-add_subdirectory(inject)
-add_subdirectory(bench)
+# What `gputime run` loads into a program. It is built and installed with the command.
+add_library(gputime_inject MODULE EXCLUDE_FROM_ALL)
+set_target_properties(gputime_inject PROPERTIES OUTPUT_NAME gputime-inject INSTALL_RPATH $ORIGIN
+                                                BUILD_WITH_INSTALL_RPATH ON)
+target_link_libraries(gputime_inject PRIVATE gputime gputime_internals)
+
+foreach(folder platform stats core backends report runtime bench)
+  add_subdirectory(${folder})
+endforeach()
+
+option(GPUTIME_BUILD_COMMAND "Build the gputime command (needs Jansson)" ${PROJECT_IS_TOP_LEVEL})
+if(NOT GPUTIME_BUILD_COMMAND)
+  return()
+endif()
+
+find_path(GPUTIME_JANSSON_INCLUDE_DIR jansson.h)
+find_library(GPUTIME_JANSSON_LIBRARY jansson)
+if(NOT GPUTIME_JANSSON_INCLUDE_DIR OR NOT GPUTIME_JANSSON_LIBRARY)
+  message(STATUS "gputime: the command is left out: Jansson (libjansson-dev) was not found")
+  return()
+endif()
+
+add_subdirectory(results)
 add_subdirectory(cli)

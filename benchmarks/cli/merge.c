@@ -1,6 +1,6 @@
 /* `gputime report` on the reports of 10,000 ranks with 100 regions each. They take about 700 MB in
  * TMPDIR while it runs. */
-#include "cli/results.h"
+#include "results/results.h"
 #include "support/measure.h"
 
 #include <math.h>

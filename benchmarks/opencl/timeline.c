@@ -6,6 +6,7 @@
  * after the host began to enqueue it, and ends before the host sees that it has. Over many kernels
  * the two closest calls enclose the true error. */
 #include "core/pool.h"
+#include "runtime/start.h"
 #include "support/measure.h"
 #include "support/opencl_device.h"
 
@@ -71,7 +72,7 @@ int main(int argc, char **argv) {
         return 77;
     device = opencl_open();
     printf("%s, %u s\n", device.name, seconds);
-    gti_pool_begin();
+    gti_start();
     gti_pool_set_sink(hear);
 
     bounds worst = measure_window();

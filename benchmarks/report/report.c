@@ -1,6 +1,6 @@
 /* What the trace adds to a region, and the time and memory of large reports. */
-#include "core/os.h"
 #include "core/pool.h"
+#include "platform/clock.h"
 #include "support/measure.h"
 
 #include <malloc.h>

@@ -1,7 +1,1 @@
-gputime_sources(batch.c bench.c host_rig.c sampling.c statistics.c watchdog.c)
-if(GPUTIME_HAVE_CUDA)
-  gputime_sources(cuda_rig.c)
-endif()
-if(GPUTIME_HAVE_OPENCL)
-  gputime_sources(opencl_rig.c)
-endif()
+gputime_sources(batch.c bench.c sampling.c watchdog.c)

@@ -1,7 +1,7 @@
 #include "bench/batch.h"
 
 #include "core/error.h"
-#include "core/text.h"
+#include "platform/text.h"
 
 enum { GATE_FAILURES = 3 }; /* in a row; one may be a module that loads late, or a busy machine */
 

@@ -1,10 +1,10 @@
 /* gputime_bench: options, choosing a rig, measuring its bias, and the row in the pool. */
 #include "bench/batch.h"
-#include "bench/statistics.h"
 #include "core/error.h"
-#include "core/os.h"
 #include "core/pool.h"
 #include "core/registry.h"
+#include "platform/clock.h"
+#include "stats/estimators.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -54,16 +54,8 @@ static const char *complete_options(gputime_bench_options *options) {
 static bool open_rig(gti_rig *rig, const gti_backend *backend, uint64_t flags,
                      gti_failure *failure) {
     rig->method = backend->name;
-    if (backend->api_bit == GPUTIME_HOST)
-        return gti_open_host_rig(rig, flags, failure);
-#ifdef GTI_HAVE_CUDA
-    if (backend->api_bit == GPUTIME_CUDA)
-        return gti_open_cuda_rig(rig, flags, failure);
-#endif
-#ifdef GTI_HAVE_OPENCL
-    if (backend->api_bit == GPUTIME_OPENCL)
-        return gti_open_opencl_rig(rig, flags, failure);
-#endif
+    if (backend->api->open_rig)
+        return backend->api->open_rig(rig, flags, failure);
     return !(flags & GPUTIME_BENCH_COLD_CACHE) ||
            gti_fail(failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_NONE,
                     "this backend's cache cannot be cleared");
@@ -226,7 +218,7 @@ static gputime_status run_job(job *run, const gputime_bench_options *options) {
     const gti_backend *backend = gti_backend_of(&bench->rig.stream, &failure);
     if (!backend)
         return gti_raise_failure(bench->name, &failure);
-    bench->timer = gputime_create(backend->api_bit);
+    bench->timer = gputime_create(backend->api->bit);
     if (!bench->timer)
         return gputime_last_error_details()->status;
     gputime_status status = measure(run, backend);

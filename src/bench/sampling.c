@@ -2,8 +2,8 @@
  * from the one before, or whose end differs from its start, while the budget allows another. */
 #include "bench/sampling.h"
 
-#include "bench/statistics.h"
 #include "core/error.h"
+#include "stats/estimators.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "bench/watchdog.h"
-
-#include "core/os.h"
+#include "platform/clock.h"
+#include "platform/thread.h"
 
 #include <time.h>
 

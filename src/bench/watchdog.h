@@ -3,7 +3,7 @@
 #ifndef GTI_BENCH_WATCHDOG_H
 #define GTI_BENCH_WATCHDOG_H
 
-#include "bench/rig.h"
+#include "core/rig.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 /* gputime compare: pairs the rows of two reports, and lists a verdict for each pair. */
-#include "cli/change.h"
 #include "cli/commands.h"
-#include "cli/lines.h"
 #include "cli/load.h"
+#include "results/change.h"
+#include "results/lines.h"
 
 #include <errno.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef GTI_LOAD_H
 #define GTI_LOAD_H
 
-#include "cli/results.h"
+#include "results/results.h"
 
 /* Reads one file, or standard input for "-", and merges it. False after a message. */
 bool gti_load_file(gti_results *into, const char *file);

@@ -1,6 +1,6 @@
 /* Picks the subcommand, and gives all of them the same help, messages and exit codes. */
 #include "cli/commands.h"
-#include "core/text.h"
+#include "platform/text.h"
 
 #include <errno.h>
 #include <gputime/gputime.h>

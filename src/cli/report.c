@@ -1,7 +1,7 @@
 /* gputime report */
 #include "cli/commands.h"
 #include "cli/load.h"
-#include "cli/ranks.h"
+#include "results/ranks.h"
 
 #include <string.h>
 #include <strings.h>

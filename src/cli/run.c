@@ -1,10 +1,10 @@
 /* gputime run */
 #include "cli/run.h"
 
-#include "cli/results.h"
-#include "core/os.h"
-#include "inject/inject.h"
-#include "report/run.h"
+#include "core/interception.h"
+#include "platform/clock.h"
+#include "results/results.h"
+#include "runtime/run.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -16,34 +16,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MODULE "libgputime-inject.so"
-
 typedef struct run {
     char **program;
     char report[PATH_MAX], trace[PATH_MAX]; /* "" if not asked for */
     char folder[PATH_MAX];
-    char loader_without_layers[PATH_MAX];
 } run;
 
 bool gti_join_path(char path[static PATH_MAX], const char *folder, const char *name) {
     return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||
            gti_complain("%s: %s", folder, strerror(ENAMETOOLONG));
-}
-
-bool gti_set_variable(const char *name, const char *value) {
-    return setenv(name, value, 1) == 0 || gti_complain("cannot set %s: %s", name, strerror(errno));
-}
-
-bool gti_prepend_variable(const char *name, const char *item) {
-    const char *rest = getenv(name);
-    char *list;
-    if (!rest || !*rest)
-        return gti_set_variable(name, item);
-    if (asprintf(&list, "%s:%s", item, rest) < 0)
-        return gti_complain("out of memory");
-    bool set = gti_set_variable(name, list);
-    free(list);
-    return set;
 }
 
 /* Before the run, so that hours of it are not lost to a slip of the finger. */
@@ -61,7 +42,7 @@ static bool find_module(char module[static PATH_MAX]) {
     char guess[PATH_MAX];
     if (!realpath("/proc/self/exe", self))
         return gti_complain("cannot find where gputime is installed: %s", strerror(errno));
-    if (!gti_join_path(guess, dirname(self), GTI_LIB_FROM_BIN "/" MODULE))
+    if (!gti_join_path(guess, dirname(self), GTI_LIB_FROM_BIN "/" GTI_MODULE))
         return false;
     if (!realpath(guess, module))
         return gti_complain("%s: %s; the installation is incomplete", guess, strerror(errno));
@@ -84,24 +65,17 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
-static bool inject_into_cuda(const char *module) {
-    const char *other = getenv("CUDA_INJECTION64_PATH");
-    if (!other || !*other || strstr(other, MODULE))
-        return gti_set_variable("CUDA_INJECTION64_PATH", module);
-    gti_complain("warning: CUDA is not timed, because CUDA_INJECTION64_PATH names another tool");
-    return true;
-}
-
 static bool set_environment(run *job, const char *module) {
     char zero_ns[GTI_CELL_SIZE];
     (void)snprintf(zero_ns, sizeof zero_ns, "%" PRIu64, gti_now());
-    /* First is nearest to the driver, and is what stays of the variable once ocl-icd has cut it. */
-    const char *layers =
-        gti_prepend_variable("OPENCL_LAYERS", module) ? getenv("OPENCL_LAYERS") : NULL;
-    return layers && gti_set_variable(GTI_RUN_LAYERS, layers) &&
-           gti_choose_loader(job->program[0], job->folder, job->loader_without_layers) &&
-           inject_into_cuda(module) && gti_set_variable(GTI_RUN_DIR, job->folder) &&
-           (*job->trace ? gti_set_variable(GTI_RUN_TRACE, zero_ns) : unsetenv(GTI_RUN_TRACE) == 0);
+    if (setenv(GTI_RUN_DIR, job->folder, 1) != 0 ||
+        (*job->trace ? setenv(GTI_RUN_TRACE, zero_ns, 1) : unsetenv(GTI_RUN_TRACE)) != 0)
+        return gti_complain("out of memory");
+    gti_launch launch = {job->program[0], module, job->folder, gti_complain, gti_run_note};
+    for (const gti_api *const *api = gti_apis; *api; api++)
+        if ((*api)->interception && !(*api)->interception->prepare(&launch))
+            return false;
+    return true;
 }
 
 static void explain_nothing(const run *job, bool explained) {
@@ -117,10 +91,6 @@ static void explain_nothing(const run *job, bool explained) {
 
 static void explain(const run *job, const gti_gathered *gathered, int status) {
     bool explained = gti_show_notes(job->folder) > 0;
-    if (*job->loader_without_layers)
-        gti_complain("OpenCL was not timed: %s has no layers; install ocl-icd 2.3 or later "
-                     "(ocl-icd-libopencl1), or put its libOpenCL.so.1 in LD_PRELOAD",
-                     job->loader_without_layers);
     if (!gti_has_commands(&gathered->tree))
         explain_nothing(job, explained);
     if (WIFSIGNALED(status))

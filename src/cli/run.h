@@ -8,16 +8,6 @@
 /* Fills in `folder`/`name`. */
 bool gti_join_path(char path[static PATH_MAX], const char *folder, const char *name);
 
-bool gti_set_variable(const char *name, const char *value);
-
-/* Puts an item first in a variable that holds a list with colons. */
-bool gti_prepend_variable(const char *name, const char *item);
-
-/* Sets the environment so that the program gets an OpenCL loader with layers, and the platforms
- * that it would have had. Sets `lacking` to the program's loader if it has no layers and there is
- * no other, else to "". */
-bool gti_choose_loader(const char *program, const char *folder, char lacking[static PATH_MAX]);
-
 /* Runs a program to its end, passing signals on, and gives its wait status; -1 if it could not be
  * started, with the exit code that a shell would give in `code`. Signals stay blocked. */
 int gti_run_program(char **argv, int *code);

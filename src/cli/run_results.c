@@ -1,9 +1,9 @@
 /* Putting together what the processes of a run left in its folder. */
 #include "cli/run.h"
 
-#include "cli/results.h"
-#include "inject/inject.h"
-#include "report/run.h"
+#include "core/interception.h"
+#include "results/results.h"
+#include "runtime/run.h"
 
 #include <dirent.h>
 #include <errno.h>

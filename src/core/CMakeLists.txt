@@ -1,3 +1,3 @@
 gputime_sources(
-  commands.c error.c histogram.c history.c intervals.c names.c os.c pool.c queue.c registry.c
-  results.c snapshot.c stack.c states.c tally.c text.c timer.c tree.c wait.c)
+  commands.c error.c history.c in_flight.c interception.c names.c pool.c reading.c registry.c
+  snapshot.c stack.c start_stop.c timer.c tree.c wait.c)

@@ -12,6 +12,8 @@
 #ifndef GTI_BACKEND_H
 #define GTI_BACKEND_H
 
+#include "stats/intervals.h"
+
 #include <gputime/gputime.h>
 
 /* Its strings must last as long as the process. */
@@ -74,11 +76,12 @@ typedef enum gti_closing {
 
 typedef enum gti_progress { GTI_WAITING, GTI_MEASURED, GTI_DROPPED, GTI_RETIRED } gti_progress;
 
+struct gti_rig;
+
 typedef struct gti_backend {
-    uint32_t id;            /* gputime_stream.backend */
-    uint32_t flags;         /* the gputime_stream.flags that it knows */
-    unsigned api_bit;       /* for gputime_create */
-    const char *api;        /* "cuda" */
+    uint32_t id;    /* gputime_stream.backend */
+    uint32_t flags; /* the gputime_stream.flags that it knows */
+    const struct gti_api *api;
     const char *measure;    /* "span" or "busy" */
     const char *name;       /* "cuda span" */
     uint64_t floor_ns;      /* readings below this are much distorted by the method itself */
@@ -104,8 +107,6 @@ typedef struct gti_backend {
     /* Optional. Makes closed regions progress. Called by reads, with no lock held; `exiting` is set
      * once, after the last wait of the process. */
     void (*submit)(bool exiting);
-    /* Optional. Lets go of the program's objects that no region uses. Called with no lock held. */
-    void (*trim)(void);
 
     /* Optional, both or neither. A slot for the handle of one command, and a handle to retain. A
      * failure drops the region, unless its `drop` is GPUTIME_DROP_NONE. */
@@ -117,11 +118,37 @@ typedef struct gti_backend {
     uint64_t (*elapsed)(const void *region);
 } gti_backend;
 
-/* Ends with NULL. The first backend of an API is the one that gputime_create loads. */
-extern const gti_backend *const gti_backends[];
+/* All that the library knows of one API. Each has a folder in src/backends, and a line in list.def.
+ */
+typedef struct gti_api {
+    unsigned bit;                       /* for gputime_create */
+    const char *name;                   /* "cuda" */
+    const gti_backend *const *backends; /* ends with NULL; gputime_create loads the first */
+
+    /* The rest is optional. */
+    bool (*open_rig)(struct gti_rig *, uint64_t flags, gti_failure *); /* core/rig.h */
+    const struct gti_probe *probe;                                     /* core/probe.h */
+    const struct gti_interception *interception;                       /* core/interception.h */
+    /* Does what this thread's slots put off because they ran under a lock, such as a release that
+     * may run the program's destructors. Called soon after them, with no lock held. */
+    void (*tidy)(void);
+    /* Lets go of the program's objects that no region uses. Called by reads, with no lock held. */
+    void (*trim)(void);
+} gti_api;
+
+/* Ends with NULL. */
+extern const gti_api *const gti_apis[];
 
 /* The most commands in one region. */
 #define GTI_MAX_COMMANDS 1048576
 #define GTI_TOO_MANY_COMMANDS "past the limit of 1,048,576 events in one region"
+
+/* Adds the interval of one of a region's commands. */
+static inline bool gti_add_command(gti_intervals *set, uint64_t start_ns, uint64_t end_ns,
+                                   gti_failure *failure) {
+    if (set->count >= GTI_MAX_COMMANDS)
+        return gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT, GTI_TOO_MANY_COMMANDS);
+    return gti_intervals_add(set, start_ns, end_ns) || gti_fail_memory(failure);
+}
 
 #endif

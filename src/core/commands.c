@@ -97,7 +97,7 @@ gputime_status gputime_add_work(gputime_timer *timer, double amount, const char 
 static bool order_after(gputime_timer *timer, gputime_stream waiter, const gti_backend *theirs,
                         gti_failure *failure) {
     const gti_backend *ours = timer->account->backend;
-    if (ours && ours->api_bit != theirs->api_bit)
+    if (ours && ours->api->bit != theirs->api->bit)
         return gti_fail(failure, GPUTIME_ERROR_BACKEND, GPUTIME_DROP_NONE,
                         "only a stream of its own API can wait for it");
     if (timer->has_captured) /* a finished replay would pass for the last stop */

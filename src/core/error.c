@@ -1,8 +1,8 @@
 #include "core/error.h"
 
-#include "core/os.h"
-#include "core/tally.h"
-#include "core/text.h"
+#include "platform/lock.h"
+#include "platform/text.h"
+#include "stats/tally.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -27,10 +27,10 @@ static const gputime_error no_room = {.size = sizeof no_room,
                                       .message = "out of memory",
                                       .driver_name = ""};
 
-static GTI_THREAD_LOCAL thread_errors *errors;
-static GTI_THREAD_LOCAL bool failed, in_handler;
+static _Thread_local thread_errors *errors;
+static _Thread_local bool failed, in_handler;
 
-static gti_lock handler_lock;
+static gti_lock handler_lock = {.level = GTI_LEVEL_LEAF};
 static gputime_error_handler handler;
 static void *handler_user;
 
@@ -68,6 +68,7 @@ static gputime_status deliver(stored_error *raised) {
     void *user = handler_user;
     gti_release(&handler_lock);
     if (listener && !in_handler) {
+        gti_check_unlocked();
         in_handler = true;
         listener(user, &raised->error);
         in_handler = false;

@@ -1,9 +1,10 @@
 /* The pool's threads and paths. */
 #include "core/threads.h"
+#include "platform/lock.h"
 
 #include <stdlib.h>
 
-gti_pool_state gti_pool;
+gti_pool_state gti_pool = {.lock.level = GTI_LEVEL_POOL};
 _Atomic(gti_slice_sink) gti_sink;
 static _Atomic(gti_collector) collector;
 

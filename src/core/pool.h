@@ -2,7 +2,7 @@
 #ifndef GTI_POOL_H
 #define GTI_POOL_H
 
-#include "core/backend.h"
+#include "core/registry.h"
 #include "core/tree.h"
 
 /* Polls every timer and copies the results into an empty tree, which the caller frees. Rows with
@@ -34,9 +34,6 @@ void gti_pool_set_collector(gti_collector);
 /* Where a timer's measured regions ran. Drives. */
 gti_place gti_timer_place(gputime_timer *);
 
-/* NULL if there is no such backend. */
-const gti_backend *gti_backend_by_id(uint32_t id);
-
 /* A measured region of the pool, on the host's clock. */
 typedef struct gti_slice {
     const gti_node *node; /* never freed; only `parent`, `id`, `depth` and the name may be read */
@@ -53,17 +50,18 @@ typedef void (*gti_slice_sink)(const gti_slice *);
 void gti_pool_set_sink(gti_slice_sink);
 bool gti_pool_has_sink(void);
 
-/* The core calls these two and the layer above defines them; neither is called under a lock. */
+/* Says that a driver has started on its first work. An exit handler that is registered now runs
+ * before the driver's own, which is the only time at which waiting for it is safe. Hold no lock. */
+void gti_pool_driver_started(void);
 
-/* Once, at the pool's first use. Says whether the pool starts switched on. Other threads wait for
- * it, so it must not push, get or take a snapshot. */
-bool gti_on_first_use(void);
+/* Opens the pool for use, switched on or off, and sets what gti_pool_driver_started calls. */
+void gti_pool_open(bool enabled, void (*driver_started)(void));
+bool gti_pool_is_open(void);
 
-/* After each backend's first region is closed. An exit handler registered now runs before those of
- * the driver, which is the only time at which waiting for it is safe. */
-void gti_on_first_region(void);
-
-/* Makes sure that gti_on_first_use has run. */
-void gti_pool_begin(void);
+/* The public functions that may be the pool's first use, once it is open. */
+gputime_status gti_pool_push(const char *name, const gputime_stream *);
+gputime_timer *gti_pool_get(const char *name);
+void gti_pool_set_enabled(bool enabled);
+bool gti_pool_is_enabled(void);
 
 #endif

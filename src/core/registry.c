@@ -1,18 +1,19 @@
 #include "core/registry.h"
 
 #include "core/error.h"
-#include "core/os.h"
 #include "core/pool.h"
+#include "platform/lock.h"
 
 #include <string.h>
 
 static _Atomic gti_backend_set used;
 
 const gti_backend *gti_backend_by_id(uint32_t id) {
-    const gti_backend *const *backend = gti_backends;
-    while (*backend && (*backend)->id != id)
-        backend++;
-    return *backend;
+    for (const gti_api *const *api = gti_apis; *api; api++)
+        for (const gti_backend *const *backend = (*api)->backends; *backend; backend++)
+            if ((*backend)->id == id)
+                return *backend;
+    return NULL;
 }
 
 const gti_backend *gti_backend_of(const gputime_stream *stream, gti_failure *failure) {
@@ -26,8 +27,8 @@ const gti_backend *gti_backend_of(const gputime_stream *stream, gti_failure *fai
 
 bool gti_load_any(unsigned apis) {
     unsigned known = 0;
-    for (const gti_backend *const *backend = gti_backends; *backend; backend++)
-        known |= (*backend)->api_bit;
+    for (const gti_api *const *api = gti_apis; *api; api++)
+        known |= (*api)->bit;
     if (!apis || (apis & ~known)) {
         gti_raise(GPUTIME_ERROR_ARGUMENT,
                   "%#x is not a set of GPUTIME_HOST, GPUTIME_CUDA and GPUTIME_OPENCL", apis);
@@ -35,13 +36,13 @@ bool gti_load_any(unsigned apis) {
     }
     char reasons[768] = "";
     gti_failure failure = {0};
-    for (const gti_backend *const *backend = gti_backends; *backend; backend++) {
-        if (!(apis & (*backend)->api_bit))
+    for (const gti_api *const *api = gti_apis; *api; api++) {
+        if (!(apis & (*api)->bit))
             continue;
-        apis &= ~(*backend)->api_bit;
+        const gti_backend *first = (*api)->backends[0];
         size_t length = strlen(reasons);
         gti_failure met;
-        if (!(*backend)->load || (*backend)->load(&met))
+        if (!first->load || first->load(&met))
             return true;
         (void)snprintf(reasons + length, sizeof reasons - length, "%s%s", length ? "; " : "",
                        met.what);
@@ -54,13 +55,14 @@ bool gti_load_any(unsigned apis) {
     return false;
 }
 
+static gti_backend_set set_of(const gti_backend *backend) {
+    return 1U << backend->id % 32;
+}
+
 gti_backend_set gti_note_use(const gti_backend *backend) {
-    unsigned place = 0;
-    while (gti_backends[place] != backend)
-        place++;
-    gti_backend_set set = 1U << place;
+    gti_backend_set set = set_of(backend);
     if (!(atomic_load(&used) & set) && !(atomic_fetch_or(&used, set) & set))
-        gti_on_first_region();
+        gti_pool_driver_started();
     return set;
 }
 
@@ -69,13 +71,23 @@ gti_backend_set gti_backends_used(void) {
 }
 
 void gti_submit(gti_backend_set set, bool exiting) {
-    for (const gti_backend *const *backend = gti_backends; set; backend++, set >>= 1)
-        if ((set & 1) && (*backend)->submit)
-            (*backend)->submit(exiting);
+    gti_check_unlocked();
+    for (const gti_api *const *api = gti_apis; *api; api++)
+        for (const gti_backend *const *backend = (*api)->backends; *backend; backend++)
+            if ((set & set_of(*backend)) && (*backend)->submit)
+                (*backend)->submit(exiting);
+}
+
+void gti_tidy(void) {
+    gti_check_unlocked();
+    for (const gti_api *const *api = gti_apis; *api; api++)
+        if ((*api)->tidy)
+            (*api)->tidy();
 }
 
 void gti_trim(void) {
-    for (const gti_backend *const *backend = gti_backends; *backend; backend++)
-        if ((*backend)->trim)
-            (*backend)->trim();
+    gti_tidy();
+    for (const gti_api *const *api = gti_apis; *api; api++)
+        if ((*api)->trim)
+            (*api)->trim();
 }

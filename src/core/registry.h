@@ -4,8 +4,11 @@
 
 #include "core/backend.h"
 
-/* A set of backends: a bit for each place in gti_backends. */
+/* A bit for each backend's id. Ids that share one are merely called together. */
 typedef uint32_t gti_backend_set;
+
+/* NULL if there is no such backend. */
+const gti_backend *gti_backend_by_id(uint32_t id);
 
 /* The stream's backend; NULL, with the failure, if its id, flags or reserved word are unknown. */
 const gti_backend *gti_backend_of(const gputime_stream *, gti_failure *);
@@ -21,7 +24,9 @@ gti_backend_set gti_backends_used(void);
 
 void gti_submit(gti_backend_set, bool exiting);
 
-/* Every backend: one whose starts were all refused or discarded may hold objects too. */
+/* Call every API's `tidy`, and its `trim` too: one whose starts were all refused or discarded may
+ * also hold objects. */
+void gti_tidy(void);
 void gti_trim(void);
 
 #endif

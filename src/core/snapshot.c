@@ -1,5 +1,6 @@
 /* Copying the pool's results into a tree. */
 #include "core/threads.h"
+#include "platform/lock.h"
 
 typedef struct pouring {
     gti_tree *snapshot;
@@ -19,7 +20,7 @@ bool gti_timer_pour(gputime_timer *timer, gti_node *node, bool take) {
         bool all_corrected =
             account->tally.count && account->tally.corrected == account->tally.count;
         gti_row row = {
-            .key = {backend->api, backend->measure, device ? device->name : "",
+            .key = {backend->api->name, backend->measure, device ? device->name : "",
                     device ? device->index : -1},
             .pending = account->pending,
             .open = open_here,
@@ -81,7 +82,6 @@ static void restore(gti_tree *snapshot) {
 }
 
 gputime_status gti_pool_snapshot(gti_tree *snapshot, bool take) {
-    gti_pool_begin();
     pouring pour = {.snapshot = snapshot, .take = take};
     gti_submit(gti_backends_used(), false);
     gti_pool_catch_up();

@@ -1,17 +1,17 @@
 /* A thread's named regions: look-up, push and pop. */
 #include "core/threads.h"
+#include "platform/lock.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#undef gputime_push
 #undef gputime_pop
 
 _Atomic gti_switch gti_pool_switch;
 int gputime_dormant_;
 static atomic_bool was_dormant;
 
-static GTI_THREAD_LOCAL struct {
+static _Thread_local struct {
     gti_thread *thread;
     gputime_timer *current;
     unsigned skipped;    /* pushes inside `current` that got no timer, and still need their pops */
@@ -25,32 +25,31 @@ static void set_switch(bool on, bool dormant) {
     atomic_store(&gti_pool_switch, on ? GTI_SWITCH_ON : GTI_SWITCH_OFF);
 }
 
-void gti_pool_begin(void) {
-    static GTI_THREAD_LOCAL bool beginning; /* the hook may raise, and a handler may come back */
-    if (atomic_load_explicit(&gti_pool_switch, memory_order_acquire) != GTI_SWITCH_UNREAD ||
-        beginning)
-        return;
-    beginning = true;
-    gti_pin_library();
-    gti_setup_begin();
-    if (atomic_load(&gti_pool_switch) == GTI_SWITCH_UNREAD) {
-        bool on = gti_on_first_use();
-        set_switch(on, !on);
-    }
-    gti_setup_end();
-    beginning = false;
+static void (*_Atomic on_driver_started)(void);
+
+void gti_pool_driver_started(void) {
+    void (*hook)(void) = atomic_load(&on_driver_started);
+    if (hook)
+        hook();
 }
 
-void gputime_set_enabled(bool enabled) {
-    gti_pool_begin();
+void gti_pool_open(bool enabled, void (*driver_started)(void)) {
+    atomic_store(&on_driver_started, driver_started);
+    set_switch(enabled, !enabled);
+}
+
+bool gti_pool_is_open(void) {
+    return atomic_load_explicit(&gti_pool_switch, memory_order_acquire) != GTI_SWITCH_UNREAD;
+}
+
+void gti_pool_set_enabled(bool enabled) {
     if (enabled != gti_pool_is_off())
         return;
     gti_pool_catch_up();
     set_switch(enabled, false);
 }
 
-bool gputime_is_enabled(void) {
-    gti_pool_begin();
+bool gti_pool_is_enabled(void) {
     return !gti_pool_is_off();
 }
 
@@ -77,7 +76,6 @@ static void end_thread(gti_thread_hook *hook) {
 }
 
 GTI_RARE static bool join_pool(void) {
-    gti_pool_begin();
     gti_thread *thread = calloc(1, sizeof *thread);
     if (!thread)
         return false;
@@ -135,7 +133,6 @@ static gputime_timer *look_up_here(const char *name, gti_failure *failure) {
 }
 
 static void count_refusal(void) {
-    gti_pool_begin();
     gti_acquire(&gti_pool.lock);
     gti_pool.paths.refused++;
     gti_release(&gti_pool.lock);
@@ -154,7 +151,7 @@ gputime_timer *gti_pool_timer(gputime_timer *parent, const char *name) {
     return counted(look_up(parent, name, &failure), name, &failure);
 }
 
-gputime_timer *gputime_get(const char *name) {
+gputime_timer *gti_pool_get(const char *name) {
     gti_failure failure;
     return counted(look_up_here(name, &failure), name, &failure);
 }
@@ -180,8 +177,6 @@ static gputime_status skip(void) {
 }
 
 static gputime_status push(const char *name, const gputime_stream *stream) {
-    if (!own.thread && !gputime_is_enabled())
-        return skip();
     gti_failure failure;
     gputime_timer *timer = look_up_here(name, &failure);
     if (!timer) {
@@ -202,8 +197,8 @@ static gputime_status push(const char *name, const gputime_stream *stream) {
     return status;
 }
 
-gputime_status gputime_push(const char *name, gputime_stream stream) {
-    return gti_pool_is_off() ? skip() : push(name, &stream);
+gputime_status gti_pool_push(const char *name, const gputime_stream *stream) {
+    return gti_pool_is_off() ? skip() : push(name, stream);
 }
 
 gputime_status gputime_pop(void) {

@@ -4,6 +4,7 @@
 #define GTI_THREADS_H
 
 #include "core/names.h"
+#include "platform/lock.h"
 
 typedef struct gti_thread {
     gti_thread_hook hook;

@@ -1,7 +1,8 @@
 /* A timer's life and settings. */
 #include "core/timer.h"
 
-#include "core/text.h"
+#include "platform/text.h"
+#include "platform/thread.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -47,6 +48,7 @@ gputime_timer *gti_timer_new(unsigned apis) {
     gputime_timer *timer = calloc(1, sizeof *timer);
     if (timer) {
         atomic_init(&timer->generation, gti_generation);
+        timer->lock.level = GTI_LEVEL_TIMER;
         timer->apis = apis;
         timer->max_pending = GTI_DEFAULT_MAX_PENDING;
         timer->account = &timer->first_account;

@@ -9,9 +9,9 @@
 
 #include "core/error.h"
 #include "core/history.h"
-#include "core/os.h"
 #include "core/pool.h"
 #include "core/registry.h"
+#include "platform/lock.h"
 
 enum { GTI_DEFAULT_MAX_PENDING = 65536, GTI_LABEL_SIZE = 96, GTI_STAGED = 16 };
 #define GTI_NAME_TOO_LONG "past the limit of 65,536 bytes in a name"

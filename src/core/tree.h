@@ -3,7 +3,7 @@
 #ifndef GTI_TREE_H
 #define GTI_TREE_H
 
-#include "core/tally.h"
+#include "stats/tally.h"
 
 enum { GTI_MAX_DEPTH = 128, GTI_MAX_NAME = 65536, GTI_MAX_REGIONS = 100000 };
 

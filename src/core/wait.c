@@ -1,5 +1,6 @@
 /* Polling and waiting. Neither blocks in a driver, so time-outs hold and no lock is kept. */
 #include "core/timer.h"
+#include "platform/clock.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* The CSV report, as docs/report-format.md specifies it. */
-#include "core/text.h"
+#include "platform/text.h"
 #include "report/internal.h"
 
 static void put_name(gti_out *out, const char *text, bool in_path) {

@@ -1,5 +1,5 @@
 /* The JSON report, as docs/report-format.md specifies it. */
-#include "core/text.h"
+#include "platform/text.h"
 #include "report/internal.h"
 
 #include <errno.h>

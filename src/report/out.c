@@ -1,5 +1,5 @@
 /* Buffered output, and numbers that are the same in every locale. */
-#include "core/text.h"
+#include "platform/text.h"
 #include "report/internal.h"
 
 #include <errno.h>

@@ -1,241 +1,338 @@
-/* Lining up cells. What they say is the caller's. */
-#include "core/text.h"
+/* The table of a report: what its cells and its footnotes say. */
 #include "report/internal.h"
 
-#include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
-#include <wchar.h>
 
-enum {
-    NARROWEST_NAMES = 16,
-    DEEPEST_INDENT = 40,
-    LONGEST_NAME = 2 * GTI_PAGE_WIDTH - 10, /* bytes: about two lines */
-    LONGEST_CELL = 255,
-    LINE_START = 0xff /* the style of a line's first cell */
+/* The notes up to GTI_DROP_REASONS are the reasons for drops. */
+enum { PENDING = GTI_DROP_REASONS, OPEN, TOO_SHORT, SEVERAL_STREAMS, MIXED_UNITS, NOTES };
+
+static const char *const advice[NOTES] = {
+    [GPUTIME_DROP_NONE] =
+        "the report gives no reason that this release knows. See the file itself.",
+    [GPUTIME_DROP_EMPTY] = "no command ran in the region. In OpenCL, pass gputime_next_event() to "
+                           "each enqueue; in CUDA, launch on the region's stream from its thread.",
+    [GPUTIME_DROP_LIMIT] =
+        "past a limit. Poll or wait more often, raise gputime_set_max_pending(), "
+        "or split regions that have very many commands.",
+    [GPUTIME_DROP_MEMORY] = "the host ran out of memory. Leave the process more.",
+    [GPUTIME_DROP_REFUSED] = "the backend cannot time this stream; an OpenCL queue needs "
+                             "CL_QUEUE_PROFILING_ENABLE. gputime_last_error() after the start says "
+                             "why; so may `gputime doctor`.",
+    [GPUTIME_DROP_DRIVER] =
+        "a driver call failed. Install gputime_set_error_handler() to see which.",
+    [GPUTIME_DROP_DEVICE_FAULT] = "the device faulted. Find the kernel with a memory checker.",
+    [GPUTIME_DROP_COMMAND_FAILED] =
+        "a command in the region failed. Check the status of its event.",
+    [GPUTIME_DROP_BAD_TIMESTAMPS] = "the driver's times were missing or out of order. Run `gputime "
+                                    "doctor`, or try the other meaning.",
+    [GPUTIME_DROP_MIXED_DEVICES] = "the region held commands of two devices. Use one for each.",
+    [GPUTIME_DROP_CAPTURE] = "the region crossed the edge of a graph capture, or was busy inside "
+                             "one. Use a span wholly inside it, or time the graph's launch.",
+    [GPUTIME_DROP_CONTEXT_LOST] =
+        "the context was reset or destroyed first, or the process ended. "
+        "Wait for the device before that, and in your own regions call gputime_wait_all().",
+    [GPUTIME_DROP_FORK] = "in flight when the process was forked. See the parent's report.",
+    [GPUTIME_DROP_RECORDS_LOST] = "CUPTI lost records. Poll more often, or use a span.",
+    [GPUTIME_DROP_OVERRUN] =
+        "graph replays were overwritten before they were read. Poll more often.",
+    [GPUTIME_DROP_OVERLAP] = "two replays of one captured region ran at once. Capture a graph for "
+                             "each stream.",
+    [GPUTIME_DROP_UNCLOSED] = "the thread ended inside the region. Give each push its pop.",
+    [PENDING] = "the device had not finished them, so they are not in the figures. Call "
+                "gputime_wait_all() before the report.",
+    [OPEN] = "not in the figures yet. Report after the pop or the stop.",
+    [TOO_SHORT] =
+        "Too short for the method, whose own cost is much of the reading. Time more work in "
+        "one region, or use busy time or gputime_bench().",
+    [SEVERAL_STREAMS] =
+        "Ran on several streams, which may overlap: the total is not wall time. A "
+        "trace shows the overlap, and a host region around the work and its wait gives wall time.",
+    [MIXED_UNITS] = "Work came in different units, so there is no rate. Use one unit for a region.",
 };
 
-/* In the table's text, each cell is one of these and then `length` bytes as they will be shown. */
-typedef struct cell {
-    uint16_t length, width;
-    uint8_t style, indent;
-} cell;
+enum { MAX_DEVICES = 64 };
 
-struct gti_table {
-    const gti_column *columns;
-    size_t column_count, next_column;
-    size_t widths[GTI_MAX_COLUMNS]; /* 0 while a column is empty */
-    char *text;
-    size_t used, capacity;
-    bool failed, colour;
-    size_t gap;
-};
+typedef struct overview {
+    gti_table *table;
+    bool largest_first;
+    uint64_t amounts[NOTES];
+    uint8_t numbers[NOTES]; /* from 1, in order of appearance */
+    uint8_t note_count;
+    const gti_row_key *devices[MAX_DEVICES];
+    size_t device_count;
+    bool several_devices; /* of one API, so that rows must say which */
+} overview;
 
-static size_t larger(size_t a, size_t b) {
-    return a > b ? a : b;
+static bool is_busy(const gti_row *row) {
+    return strcmp(row->key.measure, "busy") == 0;
 }
 
-/* The width of the shown character at `*text`, which it moves past. */
-static size_t next_width(const char **text) {
-    if ((unsigned char)**text < 0x80) {
-        ++*text;
-        return 1;
-    }
-    uint32_t code_point = 0;
-    *text += gti_decode_utf8(*text, &code_point);
-    locale_t before = gti_use_plain_locale();
-    int width = wcwidth((wchar_t)code_point);
-    uselocale(before);
-    return width < 0 ? 1 : (size_t)width;
+static bool same_device(const gti_row_key *a, const gti_row_key *b) {
+    return a->device_index == b->device_index && strcmp(a->api, b->api) == 0 &&
+           strcmp(a->device, b->device) == 0;
 }
 
-gti_table *gti_table_create(const gti_column *columns, size_t count) {
-    gti_table *table = calloc(1, sizeof *table);
-    if (table) {
-        table->columns = columns;
-        table->column_count = count;
-    }
-    return table;
+static size_t find_device(const overview *view, const gti_row_key *key) {
+    size_t i = 0;
+    while (i < view->device_count && !same_device(view->devices[i], key))
+        i++;
+    return i;
 }
 
-static bool make_room(gti_table *table, size_t bytes) {
-    if (!table || table->failed)
-        return false;
-    if (table->capacity - table->used >= bytes)
-        return true;
-    size_t capacity = 2 * table->capacity + bytes;
-    char *text = realloc(table->text, capacity);
-    table->failed = !text;
-    if (text) {
-        table->text = text;
-        table->capacity = capacity;
-    }
-    return !table->failed;
-}
-
-static void add_cell(gti_table *table, const char *text, cell head) {
-    size_t length = strnlen(text, LONGEST_CELL);
-    if (!make_room(table, sizeof head + 4 * length + GTI_SHOWN_SIZE) ||
-        table->next_column == table->column_count)
+static void note_device(overview *view, const gti_row_key *key) {
+    if (!*key->device || view->device_count == MAX_DEVICES ||
+        find_device(view, key) < view->device_count)
         return;
-    char *start = table->text + table->used + sizeof head;
-    char *end = start;
-    for (const char *stop = text + length; text < stop;) {
-        if (*text >= ' ' && *text <= '~')
-            *end++ = *text++;
-        else
-            end += gti_show_next(&text, end);
-    }
-    *end = '\0';
-    size_t width = 0;
-    for (const char *at = start; at < end;)
-        width += next_width(&at);
-    head.length = (uint16_t)(end - start);
-    head.width = (uint16_t)width;
-    memcpy(table->text + table->used, &head, sizeof head);
-    table->used += sizeof head + head.length;
-    size_t *widest = &table->widths[table->next_column++];
-    *widest = larger(*widest, head.indent + width);
+    for (size_t i = 0; i < view->device_count; i++)
+        view->several_devices |= strcmp(view->devices[i]->api, key->api) == 0;
+    view->devices[view->device_count++] = key;
 }
 
-void gti_table_line(gti_table *table, unsigned depth, const char *name, const char *mark) {
-    if (!table)
-        return;
-    char text[LONGEST_CELL + 1];
-    gti_shorten(text, LONGEST_NAME, name);
-    size_t length = strlen(text);
-    if (*mark) {
-        text[length++] = ' ';
-        *(char *)mempcpy(text + length, mark, strnlen(mark, LONGEST_CELL - length)) = '\0';
-    }
-    table->next_column = 0;
-    unsigned indent = depth < DEEPEST_INDENT / 2 ? 2 * depth : DEEPEST_INDENT;
-    add_cell(table, text, (cell){.style = LINE_START, .indent = (uint8_t)indent});
+/* " #0". Merged reports can have different devices under one index, and those get " #0.2". */
+static const char *device_tag(char cell[static GTI_CELL_SIZE], const overview *view,
+                              const gti_row_key *key) {
+    if (!view->several_devices || key->device_index < 0)
+        return "";
+    unsigned twin = 1;
+    for (size_t i = find_device(view, key); i-- > 0;)
+        twin += view->devices[i]->device_index == key->device_index &&
+                strcmp(view->devices[i]->api, key->api) == 0;
+    if (twin > 1)
+        return gti_print(cell, GTI_CELL_SIZE, " #%d.%u", key->device_index, twin);
+    return gti_print(cell, GTI_CELL_SIZE, " #%d", key->device_index);
 }
 
-void gti_table_cell(gti_table *table, const char *text, gti_style style) {
-    add_cell(table, text, (cell){.style = (uint8_t)style});
+/* The parent's row of which this row's time is a part, if there is one. Spans on different streams
+ * overlap freely, and a parent that lacks some of its regions is no whole. */
+static const gti_row *whole_of(const gti_node *node, const gti_row *row) {
+    const gti_row *whole = node->parent ? node->parent->rows : NULL;
+    while (whole && !(same_device(&whole->key, &row->key) &&
+                      strcmp(whole->key.measure, row->key.measure) == 0))
+        whole = whole->next;
+    if (!whole || whole->open || whole->pending || row->pending ||
+        gti_tally_dropped(&whole->tally) > whole->tally.drops[GPUTIME_DROP_EMPTY] ||
+        whole->tally.total_ns == 0 || whole->tally.total_ns < row->tally.total_ns)
+        return NULL;
+    bool one_stream = whole->stream == row->stream && row->stream != GTI_SEVERAL_STREAMS;
+    return one_stream || is_busy(row) ? whole : NULL;
 }
 
-/* Columns move closer together before any name has to leave its line. */
-static void lay_out(gti_table *table) {
-    size_t figures = 0;
-    size_t shown = 0;
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (i > 0 && table->widths[i] == 0)
+/* Counts a row's notes, and gives their marks, such as "[1,3]". */
+static const char *mark_row(char mark[static 3 * NOTES + 2], overview *view, const gti_row *row,
+                            const gputime_stats *stats) {
+    bool too_short = stats->count != 0 && stats->p50_ns < row->floor_ns;
+    uint64_t amounts[NOTES] = {
+        [PENDING] = row->pending,
+        [OPEN] = row->open,
+        [TOO_SHORT] = too_short,
+        [SEVERAL_STREAMS] = stats->count > 1 && row->stream == GTI_SEVERAL_STREAMS,
+        [MIXED_UNITS] = row->tally.mixed_units,
+    };
+    memcpy(amounts, row->tally.drops, sizeof row->tally.drops);
+    uint32_t marked = 0;
+    for (size_t note = 0; note < NOTES; note++) {
+        if (!amounts[note])
             continue;
-        table->widths[i] = larger(table->widths[i], strlen(table->columns[i].title));
-        figures += i > 0 ? table->widths[i] : 0;
-        shown += i > 0;
+        if (!view->numbers[note])
+            view->numbers[note] = ++view->note_count;
+        view->amounts[note] += amounts[note];
+        marked |= 1U << view->numbers[note];
     }
-    size_t names = table->widths[0];
-    size_t wanted = names < GTI_PAGE_WIDTH / 3 ? names : GTI_PAGE_WIDTH / 3;
-    table->gap = wanted + figures + 2 * shown <= GTI_PAGE_WIDTH ? 2 : 1;
-    figures += table->gap * shown;
-    size_t room = figures + NARROWEST_NAMES < GTI_PAGE_WIDTH ? GTI_PAGE_WIDTH - figures
-                                                             : (size_t)NARROWEST_NAMES;
-    table->widths[0] = names < room ? names : room;
+    char *end = mark;
+    char cell[GTI_CELL_SIZE];
+    for (unsigned number = 1; number <= view->note_count; number++)
+        if (marked >> number & 1)
+            end = stpcpy(stpcpy(end, end == mark ? "[" : ","), gti_format_count(cell, number));
+    stpcpy(end, marked ? "]" : "");
+    return mark;
 }
 
-static void put_spaces(gti_out *out, size_t count) {
-    static const char spaces[] = "                ";
-    for (size_t step = 0; count > 0; count -= step) {
-        step = count < sizeof spaces - 1 ? count : sizeof spaces - 1;
-        gti_put_bytes(out, spaces, step);
-    }
+static void add_backend(overview *view, const gti_row_key *key) {
+    char tag[GTI_CELL_SIZE];
+    char text[2 * GTI_CELL_SIZE];
+    char *end = mempcpy(text, key->api, strnlen(key->api, 16));
+    end = mempcpy(stpcpy(end, " "), key->measure, strnlen(key->measure, 16));
+    stpcpy(end, device_tag(tag, view, key));
+    gti_table_cell(view->table, text, GTI_DIM);
 }
 
-/* Writes a name over as many lines as it needs. */
-static void put_wrapped(gti_out *out, const char *text, const cell *head) {
-    const char *end = text + head->length;
-    for (size_t column = head->indent;; column = head->indent + 4U) {
-        put_spaces(out, column);
-        const char *at = text;
-        const char *last_space = NULL;
-        while (at < end) {
-            const char *next = at;
-            size_t width = next_width(&next);
-            if (*at == ' ' && column > GTI_PAGE_WIDTH / 2)
-                last_space = at;
-            if (column + width > GTI_PAGE_WIDTH)
-                break;
-            column += width;
-            at = next;
-        }
-        bool at_space = at < end && last_space;
-        gti_put_bytes(out, text, (size_t)((at_space ? last_space : at) - text));
-        gti_put(out, "\n");
-        if (at == end)
-            return;
-        text = at_space ? last_space + 1 : at;
-    }
-}
-
-/* `owed` counts the spaces not yet written, so that no line ends with any. */
-static void put_cell(gti_out *out, const gti_table *table, size_t column, const char *text,
-                     const cell *head, size_t *owed) {
-    static const char *const styles[] = {"",         "\033[1m",  "\033[2m",
-                                         "\033[31m", "\033[32m", "\033[33m"};
-    size_t width = table->widths[column];
-    if (column > 0 && width == 0)
-        return;
-    if (column == 0 && head->indent + head->width > width) {
-        put_wrapped(out, text, head);
-        *owed = width;
+static void add_row(overview *view, const gti_node *node, const gti_row *row) {
+    gti_table *table = view->table;
+    gputime_stats stats = GPUTIME_STATS_INIT;
+    gti_tally_stats(&row->tally, &stats);
+    char mark[3 * NOTES + 2];
+    char cell[GTI_CELL_SIZE];
+    gti_table_line(table, node->depth - 1, node->name, mark_row(mark, view, row, &stats));
+    add_backend(view, &row->key);
+    gti_table_cell(table, gti_format_count(cell, stats.count), GTI_PLAIN);
+    if (stats.count == 0) {
+        const char *state = row->open ? "open" : "-";
+        gti_table_cell(table, row->pending ? "pending" : state, GTI_YELLOW);
         return;
     }
-    size_t padding = width - head->width - head->indent;
-    bool left = column == 0 || table->columns[column].left;
-    *owed += (column > 0 ? table->gap : head->indent) + (left ? 0 : padding);
-    if (head->length > 0) {
-        bool styled = table->colour && head->style != GTI_PLAIN && head->style != LINE_START;
-        put_spaces(out, *owed);
-        *owed = 0;
-        if (styled)
-            gti_put(out, styles[head->style]);
-        gti_put_bytes(out, text, head->length);
-        if (styled)
-            gti_put(out, "\033[0m");
-    }
-    *owed += left ? padding : 0;
+    gti_table_cell(table, gti_format_time(cell, (double)stats.total_ns), GTI_BOLD);
+    const gti_row *whole = whole_of(node, row);
+    double share = whole ? (double)stats.total_ns / (double)whole->tally.total_ns : 0;
+    gti_table_cell(table, whole ? gti_format_percent(cell, 100 * share) : "", GTI_PLAIN);
+    gti_table_cell(table, gti_format_time(cell, stats.mean_ns), GTI_PLAIN);
+    gti_table_cell(table, gti_format_time(cell, (double)stats.p50_ns), GTI_PLAIN);
+    gti_table_cell(table, gti_format_time(cell, (double)stats.p99_ns), GTI_PLAIN);
+    gti_table_cell(table, gti_format_time(cell, (double)stats.max_ns), GTI_PLAIN);
+    if (stats.work_per_second != 0)
+        gti_table_cell(table, gti_format_rate(cell, stats.work_per_second, stats.work_unit),
+                       GTI_PLAIN);
 }
 
-static bool wants_colour(FILE *file) {
-    const char *refusal = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-           isatty(fileno(file));
+typedef struct ranking {
+    const gti_node *node;
+    double weight; /* its own total, or that of its children if it has no row */
+    bool shown;    /* it or a descendant has a row */
+} ranking;
+
+/* Each node comes after its parent, and siblings stay together. */
+static int by_parent_then_weight(const void *left, const void *right) {
+    const ranking *a = left;
+    const ranking *b = right;
+    int64_t a_parent = a->node->parent ? (int64_t)a->node->parent->id : -1;
+    int64_t b_parent = b->node->parent ? (int64_t)b->node->parent->id : -1;
+    if (a_parent != b_parent)
+        return a_parent < b_parent ? -1 : 1;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return a->node->id < b->node->id ? -1 : 1;
 }
 
-static void put_table(gti_out *out, gti_table *table) {
-    lay_out(table);
-    table->colour = wants_colour(out->file);
-    size_t owed = 0;
-    for (size_t i = 0; i < table->column_count; i++) {
-        const char *title = table->columns[i].title;
-        uint16_t length = (uint16_t)strlen(title);
-        put_cell(out, table, i, title, &(cell){length, length, GTI_BOLD, 0}, &owed);
-    }
-    size_t column = 0;
-    for (size_t at = 0; at < table->used && !out->error;) {
-        cell head;
-        memcpy(&head, table->text + at, sizeof head);
-        if (head.style == LINE_START) {
-            gti_put(out, "\n");
-            column = owed = 0;
+static void rank_nodes(overview *view, const gti_tree *tree, ranking *ranks) {
+    for (uint32_t id = tree->count; id-- > 0;) {
+        const gti_node *node = tree->nodes[id];
+        ranking *rank = &ranks[id];
+        rank->node = node;
+        if (node->rows)
+            *rank = (ranking){.node = node, .shown = true};
+        for (const gti_row *row = node->rows; row && view->largest_first; row = row->next)
+            rank->weight += (double)row->tally.total_ns;
+        if (node->parent) {
+            ranks[node->parent->id].weight += rank->weight;
+            ranks[node->parent->id].shown |= rank->shown;
         }
-        put_cell(out, table, column++, table->text + at + sizeof head, &head, &owed);
-        at += sizeof head + head.length;
     }
+    qsort(ranks, tree->count, sizeof *ranks, by_parent_then_weight);
+}
+
+/* `first_child[id]` is the place in `ranks` where that node's children begin. */
+static void add_nodes(overview *view, const gti_tree *tree, const ranking *ranks,
+                      uint32_t *first_child) {
+    for (uint32_t place = tree->count; place-- > 0;)
+        if (ranks[place].node->parent)
+            first_child[ranks[place].node->parent->id] = place;
+    uint32_t resume[GTI_MAX_DEPTH];
+    const gti_node *parent = NULL;
+    for (uint32_t place = 0;;) {
+        if (place == tree->count || ranks[place].node->parent != parent) {
+            if (!parent)
+                return;
+            place = resume[parent->depth - 1];
+            parent = parent->parent;
+            continue;
+        }
+        const gti_node *node = ranks[place].node;
+        if (ranks[place++].shown && !node->rows)
+            gti_table_line(view->table, node->depth - 1, node->name, "");
+        for (const gti_row *row = node->rows; row; row = row->next)
+            add_row(view, node, row);
+        if (node->first_child) {
+            resume[node->depth - 1] = place;
+            place = first_child[node->id];
+            parent = node;
+        }
+    }
+}
+
+static void put_rows(gti_out *out, overview *view, const gti_tree *tree) {
+    static const gti_column columns[] = {
+        {"region", true}, {"backend", true}, {"calls", false}, {"total", false}, {"share", false},
+        {"mean", false},  {"p50", false},    {"p99", false},   {"max", false},   {"rate", false},
+    };
+    ranking *ranks = calloc(tree->count, sizeof *ranks);
+    uint32_t *first_child = calloc(tree->count, sizeof *first_child);
+    if (ranks && first_child) {
+        view->table = gti_table_create(columns, sizeof columns / sizeof *columns);
+        rank_nodes(view, tree, ranks);
+        add_nodes(view, tree, ranks, first_child);
+    }
+    free(ranks);
+    free(first_child);
+    gti_table_finish(view->table, out);
+}
+
+/* Wraps the library's own words. */
+static void put_paragraph(gti_out *out, const char *text) {
+    for (size_t room = GTI_PAGE_WIDTH; strlen(text) > room; room = GTI_PAGE_WIDTH - 4) {
+        const char *space = memrchr(text, ' ', room + 1);
+        gti_put_bytes(out, text, (size_t)(space - text));
+        gti_put(out, "\n    ");
+        text = space + 1;
+    }
+    gti_put(out, text);
     gti_put(out, "\n");
 }
 
-void gti_table_finish(gti_table *table, gti_out *out) {
-    if (table && !table->failed)
-        put_table(out, table);
-    else if (!out->error)
-        out->error = ENOMEM;
-    if (table)
-        free(table->text);
-    free(table);
+static void put_note(gti_out *out, const overview *view, size_t note) {
+    char lead[2 * GTI_CELL_SIZE] = "";
+    uint64_t amount = view->amounts[note];
+    if (note < GTI_DROP_REASONS)
+        gti_print(lead, sizeof lead, "%" PRIu64 " dropped (%s): ", amount,
+                  gti_reason_name((int)note));
+    else if (note <= OPEN)
+        gti_print(lead, sizeof lead, "%" PRIu64 " %s: ", amount,
+                  note == OPEN ? "still open" : "pending");
+    char text[GTI_MESSAGE_SIZE];
+    put_paragraph(
+        out, gti_print(text, sizeof text, "[%u] %s%s", view->numbers[note], lead, advice[note]));
+}
+
+static void put_footnotes(gti_out *out, const overview *view, const gti_report *report) {
+    if (view->device_count || view->note_count || report->tree->refused || report->origin.partial)
+        gti_put(out, "\n");
+    for (size_t i = 0; i < view->device_count; i++) {
+        char tag[GTI_CELL_SIZE];
+        gti_put_shown(out, view->devices[i]->api);
+        gti_put(out, device_tag(tag, view, view->devices[i]));
+        gti_put(out, ": ");
+        gti_put_shown(out, view->devices[i]->device);
+        gti_put(out, "\n");
+    }
+    for (unsigned number = 1; number <= view->note_count; number++)
+        for (size_t note = 0; note < NOTES; note++)
+            if (view->numbers[note] == number)
+                put_note(out, view, note);
+    char text[GTI_MESSAGE_SIZE];
+    if (report->tree->refused)
+        put_paragraph(
+            out, gti_print(text, sizeof text,
+                           "%" PRIu64 " refused: pushes that are in no row. Keep within "
+                           "%d levels, %d bytes a name and %d names; gputime_last_error() "
+                           "after the push gives the cause.",
+                           report->tree->refused, GTI_MAX_DEPTH, GTI_MAX_NAME, GTI_MAX_REGIONS));
+    if (report->origin.partial)
+        put_paragraph(out,
+                      "Partial: saved before a process ended, so its last regions are missing.");
+}
+
+void gti_put_overview(gti_out *out, const gti_report *report) {
+    const gti_tree *tree = report->tree;
+    overview view = {.largest_first = report->largest_first};
+    bool any = false;
+    for (uint32_t id = 0; id < tree->count; id++) {
+        for (const gti_row *row = tree->nodes[id]->rows; row; row = row->next) {
+            note_device(&view, &row->key);
+            any = true;
+        }
+    }
+    if (any)
+        put_rows(out, &view, tree);
+    else
+        gti_put(out, "gputime: no regions were measured\n");
+    put_footnotes(out, &view, report);
 }

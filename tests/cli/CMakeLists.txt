@@ -31,7 +31,7 @@ if(GPUTIME_HAVE_CUPTI)
 endif()
 if(GPUTIME_HAVE_OPENCL)
   include(../support/opencl.cmake)
-  add_library(faulty_layer MODULE faulty_layer.c ${PROJECT_SOURCE_DIR}/src/inject/layer_info.c)
+  add_library(faulty_layer MODULE faulty_layer.c ${PROJECT_SOURCE_DIR}/src/backends/opencl/layer/info.c)
   set_target_properties(faulty_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(faulty_layer PRIVATE gputime_vendor_headers)
   gputime_test(cli.doctor.pocl COMMAND test_cli_doctor LABELS slow

@@ -1,6 +1,6 @@
 /* The error rates of compare's verdicts, on seeded samples. */
 #include "chance.h"
-#include "cli/change.h"
+#include "results/change.h"
 #include "support/test.h"
 
 /* Each gives a time around 1. */

@@ -1,7 +1,7 @@
 /* gputime compare, from files to verdicts and exit codes. */
 #include "chance.h"
-#include "core/os.h"
 #include "harness.h"
+#include "platform/clock.h"
 
 #include <gputime/bench.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Whatever the reader accepts must merge, compare, and be written as a report that reads again. */
 #include "fuzz.h"
 
-#include "cli/change.h"
-#include "cli/ranks.h"
+#include "results/change.h"
+#include "results/ranks.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #ifndef CLI_HARNESS_H
 #define CLI_HARNESS_H
 
-#include "cli/results.h"
+#include "results/results.h"
 #include "support/files.h"
 
 /* Lasts until the test ends. */

@@ -1,6 +1,6 @@
 # The static library with one more backend: a source file, and a line in the list.
 add_library(scripted_backend OBJECT scripted.c ${PROJECT_SOURCE_DIR}/src/backends/list.c)
-target_compile_definitions(scripted_backend PRIVATE GTI_BACKEND_LIST="core/backends.def")
+target_compile_definitions(scripted_backend PRIVATE GTI_API_LIST="core/backends.def")
 target_link_libraries(scripted_backend PRIVATE gputime_internals PUBLIC test_cases gputime_static)
 
 add_library(core_fixture OBJECT fixture.c)

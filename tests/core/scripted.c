@@ -1,7 +1,8 @@
 #include "core/scripted.h"
 
 #include "core/backend.h"
-#include "core/os.h"
+#include "platform/clock.h"
+#include "platform/thread.h"
 
 #include <stdlib.h>
 
@@ -152,11 +153,12 @@ static bool order_after(void *state, gputime_stream waiter, gti_failure *failure
     return true;
 }
 
-const gti_backend scripted_backend = {
+extern const gti_api scripted_api;
+
+static const gti_backend scripted_backend = {
     .id = SCRIPTED_BACKEND,
     .flags = SCRIPTED_FLAG,
-    .api_bit = SCRIPTED_API,
-    .api = "scripted",
+    .api = &scripted_api,
     .measure = "span",
     .name = "scripted span",
     .region_size = sizeof(region),
@@ -169,4 +171,10 @@ const gti_backend scripted_backend = {
     .dispose = dispose,
     .submit = submit,
     .order_after = order_after,
+};
+
+const gti_api scripted_api = {
+    .bit = SCRIPTED_API,
+    .name = "scripted",
+    .backends = (const gti_backend *const[]){&scripted_backend, NULL},
 };

@@ -3,6 +3,7 @@
 
 #include "backends/cuda/clock.h"
 #include "core/pool.h"
+#include "runtime/start.h"
 
 #include <math.h>
 
@@ -26,7 +27,7 @@ static void keep_slice(const gti_slice *heard) {
 }
 
 static void start_listening(void) {
-    gti_pool_begin();
+    gti_start();
     gti_pool_set_sink(keep_slice);
     slice_count = 0;
 }

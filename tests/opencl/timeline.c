@@ -1,7 +1,7 @@
 /* Regions and commands on the host's clock. */
-#include "core/os.h"
 #include "core/pool.h"
 #include "opencl/fixture.h"
+#include "platform/clock.h"
 
 #include <string.h>
 

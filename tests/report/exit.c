@@ -1,6 +1,6 @@
 /* The environment, and what is written at exit. */
 #include "fixture.h"
-#include "report/run.h"
+#include "runtime/run.h"
 #include "timeline.h"
 
 #include <dlfcn.h>

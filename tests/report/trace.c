@@ -1,6 +1,6 @@
 /* The trace. Devices' slices are fed in with chosen times. */
-#include "core/os.h"
 #include "fixture.h"
+#include "platform/clock.h"
 #include "timeline.h"
 
 #include <fcntl.h>

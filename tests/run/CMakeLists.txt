@@ -11,7 +11,7 @@ foreach(library gputime gputime_static)
   add_executable(run_with_${library} library_program.c)
   target_link_libraries(run_with_${library} PRIVATE ${library} opencl_device)
 endforeach()
-add_library(run_layer MODULE user_layer.c ${PROJECT_SOURCE_DIR}/src/inject/layer_info.c)
+add_library(run_layer MODULE user_layer.c ${PROJECT_SOURCE_DIR}/src/backends/opencl/layer/info.c)
 target_link_libraries(run_layer PRIVATE gputime_vendor_headers)
 set_target_properties(run_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 

@@ -1,6 +1,8 @@
 /* CUDA busy: the union of CUPTI's records of the calls made inside a region. */
+#include "backends/cuda/api.h"
 #include "backends/cuda/claims.h"
 #include "backends/cuda/context.h"
+#include "platform/lock.h"
 
 #include <gputime/cuda.h>
 
@@ -194,8 +196,7 @@ static void submit(bool exiting) {
 const gti_backend gti_cuda_busy = {
     .id = GPUTIME_BACKEND_CUDA_BUSY,
     .flags = GPUTIME_CUDA_PER_THREAD,
-    .api_bit = GPUTIME_CUDA,
-    .api = "cuda",
+    .api = &gti_cuda_api,
     .measure = "busy",
     .name = "cuda busy",
     .floor_ns = 320,

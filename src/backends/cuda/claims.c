@@ -1,4 +1,5 @@
 #include "backends/cuda/claims.h"
+#include "platform/lock.h"
 
 #include <stdlib.h>
 
@@ -16,7 +17,7 @@ typedef struct claim {
     bool heard;
 } claim;
 
-gti_lock gti_claims_lock;
+gti_lock gti_claims_lock = {.level = GTI_LEVEL_OWNERS};
 
 static claim *buckets[BUCKETS]; /* the unsettled, by correlation id */
 static claim *made, *spare;     /* the settled leave `made` when a buffer returns */
@@ -179,8 +180,7 @@ static void hear_record(const gti_cupti_record *record) {
         if (!record->timed)
             lose(ledger);
         else if (!record->ours && !ledger->failure.drop && !ledger->abandoned)
-            gti_intervals_add(&ledger->intervals, record->start_ns, record->end_ns,
-                              &ledger->failure);
+            gti_add_command(&ledger->intervals, record->start_ns, record->end_ns, &ledger->failure);
         if (each->one_record)
             settle(each);
     }

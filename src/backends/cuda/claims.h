@@ -4,7 +4,8 @@
 #define GTI_CUDA_CLAIMS_H
 
 #include "backends/cuda/cupti.h"
-#include "core/intervals.h"
+#include "platform/lock.h"
+#include "stats/intervals.h"
 
 /* What a region has heard. It is apart from the region because claims may outlive a reset. */
 typedef struct gti_ledger {

@@ -1,6 +1,7 @@
 #include "backends/cuda/clock.h"
+#include "platform/clock.h"
 
-#include "core/os.h"
+#include <stdatomic.h>
 
 #include <math.h>
 

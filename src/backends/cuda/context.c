@@ -1,4 +1,6 @@
 #include "backends/cuda/context.h"
+#include "platform/clock.h"
+#include "platform/lock.h"
 
 #include <gputime/cuda.h>
 
@@ -6,9 +8,9 @@
 
 enum { HEALTH_PERIOD_NS = 1000000 };
 
-static gti_lock lock;
+static gti_lock lock = {.level = GTI_LEVEL_BACKEND + 3};
 static gti_cu_context *contexts; /* newest first */
-static GTI_THREAD_LOCAL gti_cu_context *last_used;
+static _Thread_local gti_cu_context *last_used;
 
 CUstream gti_cu_handle(CUstream stream, bool per_thread) {
     if (stream)
@@ -37,7 +39,8 @@ void gti_cu_leave(bool pushed) {
 }
 
 static gti_cu_context *add_context(CUcontext handle, unsigned long long id, gti_failure *failure) {
-    gti_cu_context found = {.handle = handle, .id = id, .next = contexts};
+    gti_cu_context found = {
+        .handle = handle, .id = id, .next = contexts, .lock.level = GTI_LEVEL_BACKEND + 2};
     bool pushed;
     if (!gti_cu_enter(&found, &pushed, failure))
         return NULL;

@@ -6,7 +6,7 @@
 #define GTI_CUDA_CONTEXT_H
 
 #include "backends/cuda/driver.h"
-#include "core/os.h"
+#include "platform/lock.h"
 
 /* Never freed, so regions may point to one that is gone. */
 typedef struct gti_cu_context {

@@ -2,6 +2,9 @@
 
 #include "backends/cuda/calls.h"
 #include "backends/cuda/records.h"
+#include "platform/clock.h"
+#include "platform/library.h"
+#include "platform/lock.h"
 
 #include <cupti.h>
 #include <stdlib.h>
@@ -38,7 +41,7 @@ typedef struct buffer {
     uint8_t *bytes;
 } buffer;
 
-static gti_lock load_lock;
+static gti_lock load_lock = {.level = GTI_LEVEL_BACKEND};
 static atomic_uint loaded_in; /* a generation */
 static bool functions_found;
 static uint32_t version;
@@ -49,7 +52,7 @@ static _Atomic(const gti_cupti_watcher *) watcher;
 static _Atomic(gti_cupti_listener *) listeners;
 static gti_cu_call_shape shapes[CALLBACK_IDS];
 
-static gti_lock buffers_lock;
+static gti_lock buffers_lock = {.level = GTI_LEVEL_LEAF};
 static buffer *out, *spare;
 static unsigned spare_count;
 static _Atomic uint64_t newest;
@@ -163,7 +166,7 @@ static void CUPTIAPI on_call(void *user, CUpti_CallbackDomain domain, CUpti_Call
     if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= CALLBACK_IDS || !watching)
         return;
     const CUpti_CallbackData *call = details;
-    static GTI_THREAD_LOCAL uint32_t entered; /* its correlation id; these calls do not nest */
+    static _Thread_local uint32_t entered; /* its correlation id; these calls do not nest */
     if (call->callbackSite == CUPTI_API_ENTER) {
         if (watching->enter(&(gti_cupti_call){
                 .correlation = call->correlationId,

@@ -7,7 +7,6 @@
 #define GTI_CUDA_CUPTI_H
 
 #include "backends/cuda/driver.h"
-#include "core/os.h"
 
 typedef enum gti_cupti_kind { GTI_CUPTI_KERNEL, GTI_CUPTI_COPY, GTI_CUPTI_MEMSET } gti_cupti_kind;
 

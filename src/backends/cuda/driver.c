@@ -1,6 +1,6 @@
 #include "backends/cuda/driver.h"
-
-#include "core/os.h"
+#include "platform/library.h"
+#include "platform/lock.h"
 
 #include <stdlib.h>
 
@@ -14,7 +14,7 @@ typedef struct known_device {
 
 gti_cu_functions gti_cu;
 
-static gti_lock lock;
+static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static atomic_uint resolved_in, initialised_in; /* generations */
 static gti_failure unresolved;
 static known_device *devices;

@@ -1,6 +1,7 @@
 #include "backends/cuda/events.h"
 
 #include "backends/cuda/clock.h"
+#include "platform/lock.h"
 
 #include <stdlib.h>
 

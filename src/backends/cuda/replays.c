@@ -2,6 +2,9 @@
 
 #include "backends/cuda/clock.h"
 #include "backends/cuda/stamps.h"
+#include "platform/clock.h"
+#include "platform/library.h"
+#include "platform/lock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +45,7 @@ struct gti_cu_ring {
     bool last_sum_known;
 };
 
-static gti_lock rings_lock;
+static gti_lock rings_lock = {.level = GTI_LEVEL_BACKEND + 1};
 static gti_cu_ring *rings;
 static atomic_uint graphs_gone;
 

@@ -1,4 +1,5 @@
 /* CUDA span: events, or timestamp kernels while the stream is being captured. */
+#include "backends/cuda/api.h"
 #include "backends/cuda/events.h"
 #include "backends/cuda/replays.h"
 
@@ -73,8 +74,7 @@ static bool order_after(void *state, gputime_stream waiter, gti_failure *failure
 const gti_backend gti_cuda_span = {
     .id = GPUTIME_BACKEND_CUDA_SPAN,
     .flags = GPUTIME_CUDA_PER_THREAD,
-    .api_bit = GPUTIME_CUDA,
-    .api = "cuda",
+    .api = &gti_cuda_api,
     .measure = "span",
     .name = "cuda span",
     .floor_ns = 20000,

@@ -1,1 +1,6 @@
-gputime_sources(busy.c clock.c device.c event.c loader.c queue.c slots.c span.c)
+gputime_sources(api.c interface.c)
+if(GPUTIME_HAVE_OPENCL)
+  gputime_sources(busy.c clock.c device.c event.c loader.c probe.c queue.c rig.c slots.c span.c
+                  layer/choose_loader.c layer/enqueues.c layer/layer.c layer/watch.c)
+  target_sources(gputime_inject PRIVATE layer/info.c layer/module.c)
+endif()

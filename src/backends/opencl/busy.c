@@ -3,6 +3,7 @@
  * An event is held until it is seen to have finished; then it becomes an interval and is released.
  * At its end a region gives both to its heir, the nearest open region around it on the same device,
  * which only this thread can touch while it is open. */
+#include "backends/opencl/api.h"
 #include "backends/opencl/event.h"
 #include "backends/opencl/queue.h"
 #include "backends/opencl/slots.h"
@@ -129,7 +130,7 @@ static inline gti_progress reap_one(busy_region *region, const held_event *held,
     gti_progress progress = gti_cl_event_read(held->event, &ran, failure);
     if (progress != GTI_MEASURED)
         return progress;
-    if (!gti_intervals_add(&region->intervals, ran.start_ns, ran.end_ns, failure) ||
+    if (!gti_add_command(&region->intervals, ran.start_ns, ran.end_ns, failure) ||
         (region->timeline && !held->inherited && !note_command(region, held->event, ran, failure)))
         return GTI_DROPPED;
     let_go(region, held);
@@ -209,7 +210,7 @@ static bool bequeath(const busy_region *region, busy_region *heir, gti_failure *
         return false;
     for (uint32_t i = 0; i < region->intervals.count; i++) {
         const gti_interval *ran = &region->intervals.items[i];
-        if (!gti_intervals_add(&heir->intervals, ran->start_ns, ran->end_ns, failure))
+        if (!gti_add_command(&heir->intervals, ran->start_ns, ran->end_ns, failure))
             return false;
     }
     for (uint32_t i = region->head; i < region->count; i++) {
@@ -424,8 +425,7 @@ static bool order_after(void *memory, gputime_stream waiter, gti_failure *failur
 
 const gti_backend gti_opencl_busy = {
     .id = GPUTIME_BACKEND_OPENCL_BUSY,
-    .api_bit = GPUTIME_OPENCL,
-    .api = "opencl",
+    .api = &gti_opencl_api,
     .measure = "busy",
     .name = "opencl busy",
     .includes_children = true,
@@ -438,7 +438,6 @@ const gti_backend gti_opencl_busy = {
     .release = release,
     .dispose = dispose,
     .submit = gti_cl_submit,
-    .trim = gti_cl_trim,
     .next_slot = next_slot,
     .adopt = adopt,
     .order_after = order_after,

@@ -1,4 +1,6 @@
 #include "backends/opencl/clock.h"
+#include "platform/clock.h"
+#include "platform/lock.h"
 
 enum {
     PROBE_EVERY_NS = 50000000,

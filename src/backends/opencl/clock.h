@@ -9,7 +9,7 @@
 #define GTI_OPENCL_CLOCK_H
 
 #include "backends/opencl/loader.h"
-#include "core/os.h"
+#include "platform/lock.h"
 
 enum { GTI_CL_PROBES = 8, GTI_CL_SEGMENTS = 256 };
 

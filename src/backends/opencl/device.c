@@ -1,10 +1,11 @@
 #include "backends/opencl/device.h"
+#include "platform/lock.h"
 
 #include <stdlib.h>
 
 enum { MOST_DEVICES = 256 };
 
-static gti_lock lock;
+static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static _Atomic(gti_cl_device *) known;
 
 gti_cl_device *gti_cl_known_devices(void) {
@@ -50,6 +51,7 @@ static gti_cl_device *describe(cl_device_id id, gti_failure *failure) {
         return NULL;
     }
     device->id = id;
+    device->clock.lock.level = GTI_LEVEL_BACKEND + 1;
     device->base.name = device->name;
     if (ask(id, CL_DEVICE_NAME, name_size, device->name, NULL, failure) &&
         find_index(id, &device->base.index, failure))

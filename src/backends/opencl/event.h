@@ -3,7 +3,7 @@
 #define GTI_OPENCL_EVENT_H
 
 #include "backends/opencl/loader.h"
-#include "core/intervals.h"
+#include "stats/intervals.h"
 
 /* GTI_WAITING, GTI_MEASURED once it has finished well, or GTI_DROPPED. This must come before any
  * timestamp: some drivers give zeros, and success, for a command that is unfinished or failed. */

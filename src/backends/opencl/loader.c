@@ -1,12 +1,12 @@
 #include "backends/opencl/loader.h"
-
-#include "core/os.h"
+#include "platform/library.h"
+#include "platform/lock.h"
 
 #include <stdio.h>
 
 cl_icd_dispatch gti_cl;
 
-static gti_lock lock;
+static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static atomic_uint loaded_in; /* the generation that first loaded, or 0 */
 static bool tried, resolved;
 static char why_not[512];

@@ -1,4 +1,5 @@
 #include "backends/opencl/queue.h"
+#include "platform/lock.h"
 
 #include <stdlib.h>
 
@@ -7,10 +8,11 @@
 
 enum { MOST_IDLE = 256 };
 
-static gti_lock lock; /* for filling entries; finding and vacating them needs none */
+static gti_lock lock = {
+    .level = GTI_LEVEL_BACKEND}; /* for filling entries; finding and vacating them needs none */
 static _Atomic(gti_cl_queue *) entries;
 static atomic_bool exited;
-static GTI_THREAD_LOCAL bool never_flushes;
+static _Thread_local bool never_flushes;
 
 static gti_cl_queue *first_entry(void) {
     return atomic_load_explicit(&entries, memory_order_acquire);

@@ -1,4 +1,5 @@
 /* OpenCL span: from the end of one mark on the queue to the end of another. */
+#include "backends/opencl/api.h"
 #include "backends/opencl/event.h"
 #include "backends/opencl/queue.h"
 
@@ -114,8 +115,7 @@ static bool order_after(void *memory, gputime_stream waiter, gti_failure *failur
 const gti_backend gti_opencl_span = {
     .id = GPUTIME_BACKEND_OPENCL_SPAN,
     .flags = GPUTIME_OPENCL_BARRIERS,
-    .api_bit = GPUTIME_OPENCL,
-    .api = "opencl",
+    .api = &gti_opencl_api,
     .measure = "span",
     .name = "opencl span",
     .floor_ns = 20000,
@@ -127,6 +127,5 @@ const gti_backend gti_opencl_span = {
     .poll = poll,
     .release = release,
     .submit = gti_cl_submit,
-    .trim = gti_cl_trim,
     .order_after = order_after,
 };

@@ -1,6 +1,6 @@
 /* Keeps a driver that hangs, crashes or exits from taking the command with it. */
 #include "cli/doctor/exam.h"
-#include "core/os.h"
+#include "platform/clock.h"
 
 #include <errno.h>
 #include <signal.h>

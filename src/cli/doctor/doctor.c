@@ -8,9 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const gti_probe *const probes[] = {&gti_host_probe, &gti_cuda_probe, &gti_opencl_probe,
-                                          NULL};
-
 static const struct state {
     const char *word;
     gti_style style;
@@ -44,9 +41,10 @@ static void put_problem(gti_out *out, const char *subject, const gti_exam *exam)
     gti_put(out, "\n");
 
     /* A backend that refuses a device names the fix itself. */
-    const char *advice = exam->health == GTI_BROKEN ? exam->probe->if_broken : NULL;
-    if (exam->health == GTI_UNUSABLE && !exam->method)
-        advice = exam->probe->if_unusable;
+    const gti_probe *probe = exam->api->probe;
+    const char *advice = probe && exam->health == GTI_BROKEN ? probe->if_broken : NULL;
+    if (probe && exam->health == GTI_UNUSABLE && !exam->method)
+        advice = probe->if_unusable;
     if (exam->health == GTI_WRONG_TIMES && exam->method && exam->method->instead) {
         gti_put(out, "  Fix: Update the driver. Until then, time this device with ");
         gti_put(out, exam->method->instead);
@@ -72,15 +70,15 @@ static void add_line(gti_table *table, const gti_exam *exam) {
                        GTI_PLAIN);
 }
 
-static bool visit_device(visit *doctor, const gti_probe *probe, unsigned device) {
+static bool visit_device(visit *doctor, const gti_api *api, unsigned device) {
+    const gti_probe *probe = api->probe;
     static const gti_column columns[] = {{"backend", true},        {"state", true},
                                          {"resolution", false},    {"cost of a region", false},
                                          {"of host clock", false}, {"of its command", false}};
     gti_exam exams[GTI_MAX_METHODS];
     size_t count = 0;
     for (; count < GTI_MAX_METHODS && probe->methods[count].name; count++) {
-        exams[count] =
-            (gti_exam){.probe = probe, .method = &probe->methods[count], .device = device};
+        exams[count] = (gti_exam){.api = api, .method = &probe->methods[count], .device = device};
         if (!examine(doctor, &exams[count]))
             return false;
     }
@@ -94,28 +92,27 @@ static bool visit_device(visit *doctor, const gti_probe *probe, unsigned device)
     return true;
 }
 
-static bool visit_api(visit *doctor, const gti_probe *probe) {
-    const char *api = gti_backend_by_id(probe->methods[0].backend)->api;
+static bool visit_api(visit *doctor, const gti_api *api) {
     gti_out *out = &doctor->out;
-    gti_exam census = {.probe = probe};
+    gti_exam census = {.api = api};
     if (!examine(doctor, &census))
         return false;
     if (census.health != GTI_USABLE) {
         gti_put(out, "\n");
-        put_problem(out, api, &census);
+        put_problem(out, api->name, &census);
         return true;
     }
     for (unsigned device = 0; device < census.inventory.count; device++) {
         gti_put(out, "\n");
-        gti_put(out, api);
-        if (probe->api_bit != GPUTIME_HOST) {
+        gti_put(out, api->name);
+        if (api->bit != GPUTIME_HOST) {
             gti_put(out, " #");
             gti_put_integer(out, device - census.inventory.platform_starts[device]);
         }
         gti_put(out, ": ");
         gti_put_shown(out, census.inventory.names[device]);
         gti_put(out, "\n");
-        if (!visit_device(doctor, probe, device))
+        if (!visit_device(doctor, api, device))
             return false;
     }
     return true;
@@ -135,8 +132,8 @@ static int doctor_main(int argc, char **argv) {
         return gti_wrong_call("unexpected argument '%s'", argv[optind]);
 
     printf("gputime %s\n", gputime_version());
-    for (size_t i = 0; probes[i]; i++)
-        if (!visit_api(&doctor, probes[i]))
+    for (const gti_api *const *api = gti_apis; *api; api++)
+        if (!visit_api(&doctor, *api))
             return GTI_EXIT_ERROR;
     if (!gti_check_output(gti_out_finish(&doctor.out)))
         return GTI_EXIT_ERROR;

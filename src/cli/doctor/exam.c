@@ -1,8 +1,8 @@
 #include "cli/doctor/exam.h"
 
 #include "core/error.h"
-#include "core/os.h"
 #include "core/pool.h"
+#include "platform/clock.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@ typedef struct trial {
 /* Runs one command, in a region if there is a timer. */
 static bool enqueue(trial *at, uint32_t amount) {
     return (!at->timer || gputime_start(at->timer, at->stream) == GPUTIME_OK) &&
-           at->exam->probe->enqueue(at->timer, amount, &at->failure) &&
+           at->exam->api->probe->enqueue(at->timer, amount, &at->failure) &&
            (!at->timer || gputime_stop(at->timer) == GPUTIME_OK);
 }
 
@@ -33,7 +33,7 @@ static bool run_commands(trial *at, unsigned count, uint32_t amount, double *hos
     for (unsigned i = 0; i < count; i++)
         if (!enqueue(at, amount))
             return false;
-    bool finished = at->exam->probe->finish(&at->failure);
+    bool finished = at->exam->api->probe->finish(&at->failure);
     *host_ns = (double)(gti_now() - began);
     return finished;
 }
@@ -92,7 +92,7 @@ static bool check_times(trial *at) {
         double host_ns = 0;
         if (!read_region(at, amount, &region_ns, &host_ns))
             return false;
-        double own_ns = exam->probe->own_time ? (double)exam->probe->own_time() : 0;
+        double own_ns = exam->api->probe->own_time ? (double)exam->api->probe->own_time() : 0;
         exam->share_of_host = region_ns / host_ns;
         exam->share_of_command = own_ns > 0 ? region_ns / own_ns : 0;
         if (own_ns > 0 && exam->share_of_command < 1 - TOLERANCE)
@@ -143,14 +143,14 @@ static bool try_method(trial *at) {
     double timed_ns = 0;
     double unused = 0;
     exam->step = "opening the device";
-    if (!exam->probe->open(exam->device, exam->method, &at->stream, &at->failure))
+    if (!exam->api->probe->open(exam->device, exam->method, &at->stream, &at->failure))
         return false;
     /* Before the first region, after which a profiler may slow down every launch. */
     exam->step = "running a kernel";
     if (!time_loop(at, &bare_ns))
         return false;
     exam->step = "timing a kernel";
-    at->timer = gputime_create(exam->probe->api_bit);
+    at->timer = gputime_create(exam->api->bit);
     if (!at->timer || !read_region(at, 0, &unused, &unused) ||
         (exam->method->instead && !check_times(at)) || !measure_resolution(at) ||
         !time_loop(at, &timed_ns))
@@ -183,15 +183,15 @@ static void note_failure(void *user, const gputime_error *error) {
 
 void gti_examine(gti_exam *exam) {
     trial at = {.exam = exam};
-    const gti_backend *first = gti_backend_by_id(exam->probe->methods[0].backend);
+    const gti_backend *first = exam->api->backends[0];
     gputime_set_error_handler(note_failure, exam);
     exam->step = "loading the driver";
     if (!first->load || first->load(&at.failure)) {
         exam->step = "listing the devices";
         if (exam->method)
             try_method(&at);
-        else
-            exam->probe->list(&exam->inventory, &at.failure);
+        else if (exam->api->probe)
+            exam->api->probe->list(&exam->inventory, &at.failure);
     }
     if (at.failure.status != GPUTIME_OK)
         gti_raise_failure(NULL, &at.failure);

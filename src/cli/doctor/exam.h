@@ -3,7 +3,7 @@
 #ifndef GTI_EXAM_H
 #define GTI_EXAM_H
 
-#include "cli/doctor/probe.h"
+#include "core/probe.h"
 
 typedef enum gti_health {
     GTI_USABLE,
@@ -15,7 +15,7 @@ typedef enum gti_health {
 
 typedef struct gti_exam {
     /* What to check: one method on one device, or with no method, which devices there are. */
-    const gti_probe *probe;
+    const gti_api *api;
     const gti_method *method;
     unsigned device;
 

@@ -1,0 +1,1 @@
+gputime_sources(api.c probe.c rig.c span.c)

@@ -1,0 +1,152 @@
+/* A busy stream is read from its own events. A span is bracketed behind a gate, and its bias is
+ * what the bracket reads for a tiny fill beyond the fill's own event. */
+#include "backends/opencl/api.h"
+#include "backends/opencl/loader.h"
+#include "stats/estimators.h"
+
+#include <stdlib.h>
+
+enum { FILLS = 31, LEAST_GPU_FILLER = 256 << 20 };
+
+typedef struct opencl_rig {
+    cl_command_queue queue;
+    cl_context context;
+    bool out_of_order;
+    cl_event gate;
+    cl_mem word, filler;
+    size_t filler_size;
+} opencl_rig;
+
+#define CHECK(code) gti_cl_check(code, "setting up the benchmark failed", failure)
+#define TRY(call) CHECK(gti_cl.call)
+
+static cl_int fill(const opencl_rig *rig, cl_mem buffer, size_t size, cl_event *event) {
+    static const cl_uint pattern = 1;
+    return gti_cl.clEnqueueFillBuffer(rig->queue, buffer, &pattern, sizeof pattern, 0, size, 0,
+                                      NULL, event);
+}
+
+static bool keep_order(const opencl_rig *rig, gti_failure *failure) {
+    return !rig->out_of_order || TRY(clEnqueueBarrierWithWaitList(rig->queue, 0, NULL, NULL));
+}
+
+static bool separate(void *state, gti_failure *failure) {
+    const opencl_rig *rig = state;
+    return keep_order(rig, failure) &&
+           (!rig->filler ||
+            (CHECK(fill(rig, rig->filler, rig->filler_size, NULL)) && keep_order(rig, failure)));
+}
+
+static void open_gate(void *state) {
+    const opencl_rig *rig = state;
+    gti_cl.clSetUserEventStatus(rig->gate, CL_COMPLETE);
+    gti_cl.clReleaseEvent(rig->gate);
+}
+
+static bool close_gate(void *state, gti_failure *failure) {
+    opencl_rig *rig = state;
+    cl_int code;
+    rig->gate = gti_cl.clCreateUserEvent(rig->context, &code);
+    if (!CHECK(code))
+        return false;
+    if (TRY(clEnqueueBarrierWithWaitList(rig->queue, 1, &rig->gate, NULL)))
+        return true;
+    open_gate(rig);
+    return false;
+}
+
+static int fill_word(void *state, gputime_timer *timer) {
+    (void)timer;
+    const opencl_rig *rig = state;
+    return fill(rig, rig->word, sizeof(cl_uint), NULL);
+}
+
+static bool read_time(cl_event event, cl_profiling_info which, cl_ulong *time,
+                      gti_failure *failure) {
+    return TRY(clGetEventProfilingInfo(event, which, sizeof *time, time, NULL));
+}
+
+static bool time_fill(void *state, double *ns, gti_failure *failure) {
+    const opencl_rig *rig = state;
+    double times[FILLS];
+    double scratch[FILLS];
+    for (int i = 0; i < FILLS; i++) {
+        cl_event event;
+        if (!CHECK(fill(rig, rig->word, sizeof(cl_uint), &event)))
+            return false;
+        cl_ulong start;
+        cl_ulong end;
+        bool read = TRY(clFinish(rig->queue)) &&
+                    read_time(event, CL_PROFILING_COMMAND_START, &start, failure) &&
+                    read_time(event, CL_PROFILING_COMMAND_END, &end, failure);
+        gti_cl.clReleaseEvent(event);
+        if (!read)
+            return false;
+        times[i] = (double)(end - start);
+    }
+    *ns = gti_estimate_median(times, FILLS, scratch).median;
+    return true;
+}
+
+static void close_rig(void *state, double timeout_ms) {
+    (void)timeout_ms;
+    opencl_rig *rig = state;
+    if (rig->word)
+        gti_cl.clReleaseMemObject(rig->word);
+    if (rig->filler)
+        gti_cl.clReleaseMemObject(rig->filler);
+    free(rig);
+}
+
+static bool new_buffer(const opencl_rig *rig, size_t size, cl_mem *buffer, gti_failure *failure) {
+    cl_int code;
+    *buffer = gti_cl.clCreateBuffer(rig->context, CL_MEM_READ_WRITE, size, NULL, &code);
+    return CHECK(code);
+}
+
+static bool make_filler(opencl_rig *rig, gti_failure *failure) {
+    cl_device_id device;
+    cl_device_type type;
+    cl_ulong cache;
+    cl_ulong largest;
+    if (!TRY(clGetCommandQueueInfo(rig->queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL)) ||
+        !TRY(clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, NULL)) ||
+        !TRY(
+            clGetDeviceInfo(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE, sizeof cache, &cache, NULL)) ||
+        !TRY(clGetDeviceInfo(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof largest, &largest, NULL)))
+        return false;
+    /* A GPU's driver may give the size of a small inner cache, or none. */
+    cl_ulong least = type == CL_DEVICE_TYPE_GPU ? LEAST_GPU_FILLER : 1 << 20;
+    cl_ulong size = 2 * cache > least ? 2 * cache : least;
+    rig->filler_size = (size < largest ? size : largest) / sizeof(cl_uint) * sizeof(cl_uint);
+    return new_buffer(rig, rig->filler_size, &rig->filler, failure);
+}
+
+bool gti_open_opencl_rig(gti_rig *rig, uint64_t flags, gti_failure *failure) {
+    opencl_rig *state = calloc(1, sizeof *state);
+    if (!state)
+        return gti_fail_memory(failure);
+    rig->state = state;
+    rig->method = "opencl events";
+    rig->resolution_ns = 64;
+    rig->separate = separate;
+    rig->close = close_rig;
+    state->queue = rig->stream.handle;
+    cl_command_queue_properties properties;
+    if (!TRY(clGetCommandQueueInfo(state->queue, CL_QUEUE_PROPERTIES, sizeof properties,
+                                   &properties, NULL)) ||
+        !TRY(clGetCommandQueueInfo(state->queue, CL_QUEUE_CONTEXT, sizeof state->context,
+                                   &state->context, NULL)) ||
+        ((flags & GPUTIME_BENCH_COLD_CACHE) && !make_filler(state, failure)))
+        return false;
+    state->out_of_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    if (rig->stream.backend == GPUTIME_BACKEND_OPENCL_BUSY)
+        return true;
+    rig->method = "gated markers";
+    rig->biased = true;
+    rig->close_gate = close_gate;
+    rig->open_gate = open_gate;
+    rig->least_work = fill_word;
+    rig->least_work_ns = time_fill;
+    return new_buffer(state, sizeof(cl_uint), &state->word, failure);
+}

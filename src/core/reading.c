@@ -1,0 +1,227 @@
+/* Reading a timer. */
+#include "core/timer.h"
+
+#include "platform/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static double milliseconds(uint64_t ns) {
+    return (double)ns / 1e6;
+}
+
+static double no_result(gputime_timer *timer, const char *why) {
+    gti_timer_misuse(timer, GPUTIME_ERROR_NO_RESULT, why);
+    return NAN;
+}
+
+double gputime_total_ms(gputime_timer *timer) {
+    if (gputime_wait(timer, -1) != GPUTIME_OK)
+        return NAN;
+    gti_timer_lock(timer);
+    uint64_t total_ns = timer->account->tally.total_ns;
+    gti_release(&timer->lock);
+    return milliseconds(total_ns);
+}
+
+uint64_t gputime_count(gputime_timer *timer) {
+    gputime_wait(timer, -1);
+    if (!timer)
+        return 0;
+    gti_timer_lock(timer);
+    uint64_t count = timer->account->tally.count;
+    gti_release(&timer->lock);
+    return count;
+}
+
+double gputime_last_ms(gputime_timer *timer) {
+    if (gputime_wait(timer, -1) != GPUTIME_OK)
+        return NAN;
+    gti_timer_lock(timer);
+    bool measured = timer->last_measured;
+    uint64_t last_ns = timer->last_ns;
+    gti_failure failure = timer->last_failure;
+    gti_release(&timer->lock);
+    if (measured)
+        return milliseconds(last_ns);
+    if (failure.drop == GPUTIME_DROP_EMPTY)
+        return 0;
+    if (failure.status == GPUTIME_OK)
+        return no_result(timer, "no region has been closed yet");
+    gti_timer_raise(timer, &failure);
+    return NAN;
+}
+
+static gputime_status read_stats(gputime_timer *timer, gputime_stats *stats, bool take) {
+    if (!timer)
+        return gti_no_timer();
+    if (!gti_check_sized(stats, "GPUTIME_STATS_INIT"))
+        return GPUTIME_ERROR_ARGUMENT;
+    gti_notice notice;
+    gputime_stats whole;
+    gti_read_begin(timer, &notice);
+    gti_account *account = timer->account;
+    gti_tally_stats(&account->tally, &whole);
+    whole.pending = account->pending;
+    if (take)
+        gti_account_clear(account);
+    gti_read_end(timer, &notice);
+    gti_copy_sized(stats, &whole);
+    return GPUTIME_OK;
+}
+
+gputime_status gputime_get_stats(gputime_timer *timer, gputime_stats *stats) {
+    return read_stats(timer, stats, false);
+}
+
+gputime_status gputime_take_stats(gputime_timer *timer, gputime_stats *stats) {
+    return read_stats(timer, stats, true);
+}
+
+double gputime_percentile_ms(gputime_timer *timer, double percent) {
+    if (!timer) {
+        gti_no_timer();
+        return NAN;
+    }
+    if (!(percent >= 0 && percent <= 100)) {
+        gti_timer_misuse(timer, GPUTIME_ERROR_ARGUMENT, "a percentile must be from 0 to 100");
+        return NAN;
+    }
+    gti_notice notice;
+    gti_read_begin(timer, &notice);
+    uint64_t count = timer->account->tally.count;
+    uint64_t value_ns = gti_tally_percentile(&timer->account->tally, percent);
+    gti_read_end(timer, &notice);
+    return count ? milliseconds(value_ns) : no_result(timer, "no region has been measured yet");
+}
+
+gputime_status gputime_get_sample(gputime_timer *timer, uint64_t index, gputime_sample *sample) {
+    if (!timer)
+        return gti_no_timer();
+    if (!gti_check_sized(sample, "GPUTIME_SAMPLE_INIT"))
+        return GPUTIME_ERROR_ARGUMENT;
+    gti_notice notice;
+    gti_read_begin(timer, &notice);
+    const gputime_sample *kept = gti_history_find(&timer->history, index);
+    if (kept)
+        gti_copy_sized(sample, kept);
+    const char *why = index < timer->closed ? "that sample is not kept: see gputime_keep_samples"
+                                            : "no region of that index has been closed yet";
+    gti_read_end(timer, &notice);
+    return kept ? GPUTIME_OK : gti_timer_misuse(timer, GPUTIME_ERROR_NO_RESULT, why);
+}
+
+gputime_status gputime_get_samples(gputime_timer *timer, gputime_sample *samples, size_t capacity,
+                                   size_t *written) {
+    if (written)
+        *written = 0;
+    if (!timer)
+        return gti_no_timer();
+    if (!written)
+        return gti_timer_misuse(timer, GPUTIME_ERROR_ARGUMENT, "`written` is NULL");
+    if (capacity && !gti_check_sized(samples, "GPUTIME_SAMPLE_INIT"))
+        return GPUTIME_ERROR_ARGUMENT;
+    gti_notice notice;
+    gti_read_begin(timer, &notice);
+    uint64_t reach = capacity < timer->history.capacity ? capacity : timer->history.capacity;
+    for (uint64_t index = timer->closed > reach ? timer->closed - reach : 0; index < timer->closed;
+         index++) {
+        const gputime_sample *kept = gti_history_find(&timer->history, index);
+        if (kept) {
+            void *element = (char *)samples + (*written)++ * samples->size;
+            *(size_t *)element = samples->size;
+            gti_copy_sized(element, kept);
+        }
+    }
+    gti_read_end(timer, &notice);
+    return GPUTIME_OK;
+}
+
+double gputime_elapsed_ms(gputime_timer *timer) {
+    if (!timer) {
+        gti_no_timer();
+        return NAN;
+    }
+    gti_timer_lock(timer);
+    const gti_region *open = atomic_load_explicit(&timer->open, memory_order_acquire);
+    bool known = open && open->ticket.backend->elapsed;
+    uint64_t elapsed_ns = known ? open->ticket.backend->elapsed(open->state) : 0;
+    gti_release(&timer->lock);
+    return known ? milliseconds(elapsed_ns) : no_result(timer, "no host region is open");
+}
+
+gputime_status gputime_print(gputime_timer *timer, FILE *file) {
+    if (timer && !file)
+        return gti_timer_misuse(timer, GPUTIME_ERROR_ARGUMENT, "the FILE is NULL");
+    gputime_stats stats = GPUTIME_STATS_INIT;
+    gputime_status status = gputime_get_stats(timer, &stats);
+    if (status != GPUTIME_OK)
+        return status;
+    char name[256];
+    gti_timer_lock(timer);
+    gti_quote(name, sizeof name, gti_timer_name(timer));
+    gti_release(&timer->lock);
+
+    char pending[48] = "";
+    char dropped[48] = "";
+    if (stats.pending)
+        (void)snprintf(pending, sizeof pending, ", %" PRIu64 " pending", stats.pending);
+    if (stats.dropped)
+        (void)snprintf(dropped, sizeof dropped, ", %" PRIu64 " dropped", stats.dropped);
+    uint64_t micros = (stats.total_ns + 500) / 1000; /* in integers, whatever the locale */
+    if (fprintf(file, "%s: %" PRIu64 " %s in %" PRIu64 ".%03" PRIu64 " ms%s%s\n",
+                name[0] ? name : "timer", stats.count, stats.count == 1 ? "call" : "calls",
+                micros / 1000, micros % 1000, pending, dropped) < 0)
+        return gti_raise(GPUTIME_ERROR_IO, "cannot print timer \"%s\": %s", name, strerror(errno));
+    return GPUTIME_OK;
+}
+
+/* Hold the lock. */
+static bool absorb(gputime_timer *into, const gti_account *from, gti_failure *failure) {
+    const gti_backend *bound = into->node ? NULL : into->account->backend;
+    if (from->backend &&
+        (!(into->apis & from->backend->api->bit) || (bound && bound != from->backend)))
+        return gti_fail(failure, GPUTIME_ERROR_BACKEND, GPUTIME_DROP_NONE,
+                        "it cannot merge the results of another backend");
+    if (into->unit[0] && from->tally.unit[0] && strcmp(into->unit, from->tally.unit) != 0)
+        return gti_fail(failure, GPUTIME_ERROR_ARGUMENT, GPUTIME_DROP_NONE,
+                        "it cannot merge work in another unit");
+    gti_account *current = into->account;
+    bool merged = (!from->backend || gti_timer_select(into, from->backend, from->device)) &&
+                  gti_tally_merge(&into->account->tally, &from->tally);
+    if (merged) {
+        into->account->stream = gti_join_streams(into->account->stream, from->stream);
+        if (from->tally.unit[0])
+            memcpy(into->unit, from->tally.unit, sizeof into->unit);
+    }
+    if (atomic_load(&into->state) == GTI_RECORDING)
+        into->account = current; /* the open region's */
+    return merged || gti_fail(failure, GPUTIME_ERROR_MEMORY, GPUTIME_DROP_NONE, "out of memory");
+}
+
+gputime_status gputime_merge(gputime_timer *into, gputime_timer *from) {
+    if (!into || !from)
+        return gti_no_timer();
+    if (into == from)
+        return gti_timer_misuse(into, GPUTIME_ERROR_ARGUMENT, "it cannot be merged into itself");
+    /* Through a copy, so that two locks are never held. */
+    gti_notice notice;
+    gti_read_begin(from, &notice);
+    gti_account copy = *from->account;
+    copy.tally = (gti_tally){0};
+    bool copied = gti_tally_merge(&copy.tally, &from->account->tally);
+    gti_read_end(from, &notice);
+    if (!copied)
+        return gti_timer_misuse(into, GPUTIME_ERROR_MEMORY, "out of memory");
+
+    gti_failure failure;
+    gti_timer_lock(into);
+    bool merged = absorb(into, &copy, &failure);
+    gti_release(&into->lock);
+    gti_tally_free(&copy.tally);
+    if (!merged)
+        return gti_timer_raise(into, &failure);
+    return copy.pending ? GPUTIME_PENDING : GPUTIME_OK;
+}

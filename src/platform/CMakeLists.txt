@@ -1,0 +1,1 @@
+gputime_sources(clock.c library.c lock.c text.c thread.c)

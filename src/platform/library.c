@@ -1,0 +1,38 @@
+#include "platform/library.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+void gti_pin_library(void) {
+    static atomic_flag begun = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&begun))
+        return;
+    int programs_errno = errno;
+    Dl_info info;
+    struct link_map *self = NULL;
+    if (dladdr1(&begun, &info, (void **)&self, RTLD_DL_LINKMAP) && self->l_name[0])
+        dlopen(self->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    errno = programs_errno;
+}
+
+void *gti_open_library(const char *const *names, char *reason, size_t reason_size) {
+    void *library = NULL;
+    for (const char *const *name = names; *name && !library; name++)
+        library = dlopen(*name, RTLD_LAZY | RTLD_NOLOAD);
+    for (const char *const *name = names; *name && !library; name++) {
+        library = dlopen(*name, RTLD_LAZY);
+        if (!library && name == names)
+            (void)snprintf(reason, reason_size, "%s", dlerror());
+    }
+    return library;
+}
+
+bool gti_find_function(void *library, const char *name, void *slot) {
+    void *address = dlsym(library, name);
+    memcpy(slot, &address, sizeof address);
+    return address != NULL;
+}

@@ -1,0 +1,89 @@
+#include "platform/thread.h"
+
+#include "platform/library.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+static pthread_key_t hooks_key;
+static pthread_once_t hooks_once = PTHREAD_ONCE_INIT;
+static bool hooks_work;
+
+uintptr_t gti_thread_self(void) {
+    return (uintptr_t)pthread_self();
+}
+
+uint32_t gti_thread_id(void) {
+    return (uint32_t)syscall(SYS_gettid);
+}
+
+void gti_thread_name(char name[static 16]) {
+    name[0] = '\0';
+    prctl(PR_GET_NAME, name);
+}
+
+int gti_defer_cancellation(void) {
+    int before;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+    return before;
+}
+
+void gti_allow_cancellation(const int *before) {
+    pthread_setcancelstate(*before, NULL);
+}
+
+bool gti_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static void run_hooks(void *first) {
+    for (gti_thread_hook *hook = first, *next; hook; hook = next) {
+        next = hook->next;
+        hook->finish(hook);
+    }
+}
+
+static void make_hooks_key(void) {
+    hooks_work = pthread_key_create(&hooks_key, run_hooks) == 0;
+}
+
+bool gti_at_thread_end(gti_thread_hook *hook) {
+    gti_pin_library();
+    pthread_once(&hooks_once, make_hooks_key);
+    if (!hooks_work)
+        return false;
+    hook->next = pthread_getspecific(hooks_key);
+    return pthread_setspecific(hooks_key, hook) == 0;
+}
+
+static void *call(void *function) {
+    void (*run)(void);
+    memcpy((void *)&run, (const void *)&function, sizeof run);
+    run();
+    return NULL;
+}
+
+bool gti_run_on_new_thread(void (*run)(void), unsigned seconds) {
+    pthread_t thread;
+    void *function;
+    memcpy((void *)&function, (const void *)&run, sizeof function);
+    if (!gti_start_thread(&thread, call, function)) {
+        run();
+        return true;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += seconds;
+    return (seconds ? pthread_timedjoin_np(thread, NULL, &deadline) : pthread_join(thread, NULL)) ==
+           0;
+}

@@ -1,0 +1,241 @@
+/* Lining up cells. What they say is the caller's. */
+#include "platform/text.h"
+#include "report/internal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <wchar.h>
+
+enum {
+    NARROWEST_NAMES = 16,
+    DEEPEST_INDENT = 40,
+    LONGEST_NAME = 2 * GTI_PAGE_WIDTH - 10, /* bytes: about two lines */
+    LONGEST_CELL = 255,
+    LINE_START = 0xff /* the style of a line's first cell */
+};
+
+/* In the table's text, each cell is one of these and then `length` bytes as they will be shown. */
+typedef struct cell {
+    uint16_t length, width;
+    uint8_t style, indent;
+} cell;
+
+struct gti_table {
+    const gti_column *columns;
+    size_t column_count, next_column;
+    size_t widths[GTI_MAX_COLUMNS]; /* 0 while a column is empty */
+    char *text;
+    size_t used, capacity;
+    bool failed, colour;
+    size_t gap;
+};
+
+static size_t larger(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+/* The width of the shown character at `*text`, which it moves past. */
+static size_t next_width(const char **text) {
+    if ((unsigned char)**text < 0x80) {
+        ++*text;
+        return 1;
+    }
+    uint32_t code_point = 0;
+    *text += gti_decode_utf8(*text, &code_point);
+    locale_t before = gti_use_plain_locale();
+    int width = wcwidth((wchar_t)code_point);
+    uselocale(before);
+    return width < 0 ? 1 : (size_t)width;
+}
+
+gti_table *gti_table_create(const gti_column *columns, size_t count) {
+    gti_table *table = calloc(1, sizeof *table);
+    if (table) {
+        table->columns = columns;
+        table->column_count = count;
+    }
+    return table;
+}
+
+static bool make_room(gti_table *table, size_t bytes) {
+    if (!table || table->failed)
+        return false;
+    if (table->capacity - table->used >= bytes)
+        return true;
+    size_t capacity = 2 * table->capacity + bytes;
+    char *text = realloc(table->text, capacity);
+    table->failed = !text;
+    if (text) {
+        table->text = text;
+        table->capacity = capacity;
+    }
+    return !table->failed;
+}
+
+static void add_cell(gti_table *table, const char *text, cell head) {
+    size_t length = strnlen(text, LONGEST_CELL);
+    if (!make_room(table, sizeof head + 4 * length + GTI_SHOWN_SIZE) ||
+        table->next_column == table->column_count)
+        return;
+    char *start = table->text + table->used + sizeof head;
+    char *end = start;
+    for (const char *stop = text + length; text < stop;) {
+        if (*text >= ' ' && *text <= '~')
+            *end++ = *text++;
+        else
+            end += gti_show_next(&text, end);
+    }
+    *end = '\0';
+    size_t width = 0;
+    for (const char *at = start; at < end;)
+        width += next_width(&at);
+    head.length = (uint16_t)(end - start);
+    head.width = (uint16_t)width;
+    memcpy(table->text + table->used, &head, sizeof head);
+    table->used += sizeof head + head.length;
+    size_t *widest = &table->widths[table->next_column++];
+    *widest = larger(*widest, head.indent + width);
+}
+
+void gti_table_line(gti_table *table, unsigned depth, const char *name, const char *mark) {
+    if (!table)
+        return;
+    char text[LONGEST_CELL + 1];
+    gti_shorten(text, LONGEST_NAME, name);
+    size_t length = strlen(text);
+    if (*mark) {
+        text[length++] = ' ';
+        *(char *)mempcpy(text + length, mark, strnlen(mark, LONGEST_CELL - length)) = '\0';
+    }
+    table->next_column = 0;
+    unsigned indent = depth < DEEPEST_INDENT / 2 ? 2 * depth : DEEPEST_INDENT;
+    add_cell(table, text, (cell){.style = LINE_START, .indent = (uint8_t)indent});
+}
+
+void gti_table_cell(gti_table *table, const char *text, gti_style style) {
+    add_cell(table, text, (cell){.style = (uint8_t)style});
+}
+
+/* Columns move closer together before any name has to leave its line. */
+static void lay_out(gti_table *table) {
+    size_t figures = 0;
+    size_t shown = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (i > 0 && table->widths[i] == 0)
+            continue;
+        table->widths[i] = larger(table->widths[i], strlen(table->columns[i].title));
+        figures += i > 0 ? table->widths[i] : 0;
+        shown += i > 0;
+    }
+    size_t names = table->widths[0];
+    size_t wanted = names < GTI_PAGE_WIDTH / 3 ? names : GTI_PAGE_WIDTH / 3;
+    table->gap = wanted + figures + 2 * shown <= GTI_PAGE_WIDTH ? 2 : 1;
+    figures += table->gap * shown;
+    size_t room = figures + NARROWEST_NAMES < GTI_PAGE_WIDTH ? GTI_PAGE_WIDTH - figures
+                                                             : (size_t)NARROWEST_NAMES;
+    table->widths[0] = names < room ? names : room;
+}
+
+static void put_spaces(gti_out *out, size_t count) {
+    static const char spaces[] = "                ";
+    for (size_t step = 0; count > 0; count -= step) {
+        step = count < sizeof spaces - 1 ? count : sizeof spaces - 1;
+        gti_put_bytes(out, spaces, step);
+    }
+}
+
+/* Writes a name over as many lines as it needs. */
+static void put_wrapped(gti_out *out, const char *text, const cell *head) {
+    const char *end = text + head->length;
+    for (size_t column = head->indent;; column = head->indent + 4U) {
+        put_spaces(out, column);
+        const char *at = text;
+        const char *last_space = NULL;
+        while (at < end) {
+            const char *next = at;
+            size_t width = next_width(&next);
+            if (*at == ' ' && column > GTI_PAGE_WIDTH / 2)
+                last_space = at;
+            if (column + width > GTI_PAGE_WIDTH)
+                break;
+            column += width;
+            at = next;
+        }
+        bool at_space = at < end && last_space;
+        gti_put_bytes(out, text, (size_t)((at_space ? last_space : at) - text));
+        gti_put(out, "\n");
+        if (at == end)
+            return;
+        text = at_space ? last_space + 1 : at;
+    }
+}
+
+/* `owed` counts the spaces not yet written, so that no line ends with any. */
+static void put_cell(gti_out *out, const gti_table *table, size_t column, const char *text,
+                     const cell *head, size_t *owed) {
+    static const char *const styles[] = {"",         "\033[1m",  "\033[2m",
+                                         "\033[31m", "\033[32m", "\033[33m"};
+    size_t width = table->widths[column];
+    if (column > 0 && width == 0)
+        return;
+    if (column == 0 && head->indent + head->width > width) {
+        put_wrapped(out, text, head);
+        *owed = width;
+        return;
+    }
+    size_t padding = width - head->width - head->indent;
+    bool left = column == 0 || table->columns[column].left;
+    *owed += (column > 0 ? table->gap : head->indent) + (left ? 0 : padding);
+    if (head->length > 0) {
+        bool styled = table->colour && head->style != GTI_PLAIN && head->style != LINE_START;
+        put_spaces(out, *owed);
+        *owed = 0;
+        if (styled)
+            gti_put(out, styles[head->style]);
+        gti_put_bytes(out, text, head->length);
+        if (styled)
+            gti_put(out, "\033[0m");
+    }
+    *owed += left ? padding : 0;
+}
+
+static bool wants_colour(FILE *file) {
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           isatty(fileno(file));
+}
+
+static void put_table(gti_out *out, gti_table *table) {
+    lay_out(table);
+    table->colour = wants_colour(out->file);
+    size_t owed = 0;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const char *title = table->columns[i].title;
+        uint16_t length = (uint16_t)strlen(title);
+        put_cell(out, table, i, title, &(cell){length, length, GTI_BOLD, 0}, &owed);
+    }
+    size_t column = 0;
+    for (size_t at = 0; at < table->used && !out->error;) {
+        cell head;
+        memcpy(&head, table->text + at, sizeof head);
+        if (head.style == LINE_START) {
+            gti_put(out, "\n");
+            column = owed = 0;
+        }
+        put_cell(out, table, column++, table->text + at + sizeof head, &head, &owed);
+        at += sizeof head + head.length;
+    }
+    gti_put(out, "\n");
+}
+
+void gti_table_finish(gti_table *table, gti_out *out) {
+    if (table && !table->failed)
+        put_table(out, table);
+    else if (!out->error)
+        out->error = ENOMEM;
+    if (table)
+        free(table->text);
+    free(table);
+}

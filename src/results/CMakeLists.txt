@@ -1,0 +1,6 @@
+add_library(gputime_results STATIC change.c document.c figures.c lines.c members.c merge.c ranks.c
+                                   read.c results.c)
+target_include_directories(gputime_results SYSTEM PUBLIC ${GPUTIME_JANSSON_INCLUDE_DIR})
+target_link_libraries(gputime_results PUBLIC gputime_static gputime_internals
+                                             ${GPUTIME_JANSSON_LIBRARY} Threads::Threads m)
+target_compile_options(gputime_results PRIVATE -Wconversion -Wmissing-prototypes)

@@ -1,0 +1,131 @@
+/* Adds one report to others, and keeps track of how each row's time is spread over the ranks. */
+#include "results/members.h"
+#include "results/results.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool too_large(gti_problem *problem) {
+    return gti_refuse(problem, "with the reports before it, a sum is past the limit of 2^63 - 1");
+}
+
+static bool can_add(uint64_t sum, uint64_t addend) {
+    return gti_add_within_range(&sum, addend);
+}
+
+static bool rows_fit(const gti_row *a, const gti_row *b) {
+    return can_add(a->tally.count, b->tally.count) &&
+           can_add(a->tally.total_ns, b->tally.total_ns) && can_add(a->pending, b->pending) &&
+           can_add(a->open, b->open) &&
+           can_add(gti_tally_dropped(&a->tally), gti_tally_dropped(&b->tally)) &&
+           isfinite(a->tally.work + b->tally.work);
+}
+
+/* The row that `key` goes to. One that joins several indices has none. */
+static gti_row *target_row(gti_node *node, const gti_row_key *key, bool join_devices,
+                           gti_problem *problem) {
+    for (gti_row *row = node->rows; row && join_devices; row = row->next) {
+        if (!gti_same_model(&row->key, key))
+            continue;
+        if (row->key.device_index != key->device_index)
+            row->key.device_index = -1;
+        return row;
+    }
+    return gti_results_row(node, key, problem);
+}
+
+static bool add_spread(gti_results *into, gti_row *row, const gti_spread *from) {
+    if (!row->user)
+        row->user = calloc(1, sizeof *from);
+    gti_spread *spread = row->user;
+    if (!spread)
+        return false;
+    if (spread->ranks == 0 || from->min_ns < spread->min_ns)
+        spread->min_ns = from->min_ns;
+    if (spread->ranks == 0 || from->max_ns > spread->max_ns) {
+        spread->max_ns = from->max_ns;
+        spread->slowest_rank = from->slowest_rank;
+        spread->slowest_host = gti_results_keep(into, from->slowest_host);
+        spread->slowest_file = gti_results_keep(into, from->slowest_file);
+    }
+    spread->ranks += from->ranks;
+    return spread->slowest_host && spread->slowest_file;
+}
+
+/* What one rank spent in a row, on all devices that join it; no rank if that was counted with an
+ * earlier row, or if nothing was measured. */
+static gti_spread own_spread(const gti_node *node, const gti_row *row, bool join_devices) {
+    gti_spread spread = {0};
+    for (const gti_row *each = node->rows; each; each = each->next) {
+        bool joins = each == row || (join_devices && gti_same_model(&each->key, &row->key));
+        if (!joins || each->tally.count == 0)
+            continue;
+        if (spread.ranks == 0 && each != row)
+            break;
+        spread.ranks = 1;
+        spread.min_ns = spread.max_ns += each->tally.total_ns;
+    }
+    return spread;
+}
+
+static bool merge_rows(gti_results *into, gti_node *target, const gti_results *from,
+                       const gti_node *node, const char *file, gti_problem *problem) {
+    for (const gti_row *row = node->rows; row; row = row->next) {
+        gti_row *sum = target_row(target, &row->key, into->join_devices, problem);
+        if (!sum)
+            return false;
+        if (!rows_fit(sum, row))
+            return too_large(problem);
+        gti_row addend = *row;
+        addend.key = sum->key;
+
+        gti_spread own = own_spread(node, row, into->join_devices);
+        own.slowest_rank = from->origin.rank;
+        own.slowest_host = from->origin.host;
+        own.slowest_file = file;
+        const gti_spread *spread = row->user ? row->user : &own;
+        if (!gti_node_merge(target, &addend) || (spread->ranks && !add_spread(into, sum, spread)))
+            return gti_refuse(problem, "out of memory");
+    }
+    return true;
+}
+
+static bool merge_origin(gti_results *into, const gti_results *from, gti_problem *problem) {
+    gti_origin *origin = &into->origin;
+    if (into->ranks == 0) {
+        *origin = from->origin;
+        origin->processes = 0;
+        origin->program = gti_results_keep(into, origin->program);
+        origin->host = gti_results_keep(into, origin->host);
+        if (!origin->program || !origin->host)
+            return gti_refuse(problem, "out of memory");
+    }
+    if (strcmp(origin->program, from->origin.program) != 0)
+        origin->program = "";
+    if (origin->pid != from->origin.pid || strcmp(origin->host, from->origin.host) != 0)
+        origin->pid = -1;
+    if (strcmp(origin->host, from->origin.host) != 0)
+        origin->host = "";
+    if (origin->rank != from->origin.rank)
+        origin->rank = -1;
+    origin->partial |= from->origin.partial;
+    into->estimated |= from->estimated;
+    return (gti_add_within_range(&origin->processes, from->origin.processes) &&
+            gti_add_within_range(&into->ranks, from->ranks) &&
+            gti_add_within_range(&into->tree.refused, from->tree.refused)) ||
+           too_large(problem);
+}
+
+bool gti_results_merge(gti_results *into, const gti_results *from, const char *file,
+                       gti_problem *problem) {
+    gti_node *ancestors[GTI_MAX_DEPTH + 1] = {NULL};
+    for (const gti_node *node = from->tree.first_top; node; node = gti_node_next(node)) {
+        gti_node *target = gti_results_node(into, ancestors[node->depth - 1], node->name,
+                                            node->name_length, problem);
+        if (!target || !merge_rows(into, target, from, node, file, problem))
+            return false;
+        ancestors[node->depth] = target;
+    }
+    return merge_origin(into, from, problem);
+}

@@ -1,0 +1,58 @@
+#include "results/results.h"
+
+#include "core/interception.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *gti_results_keep(gti_results *results, const char *text) {
+    const gti_node *kept = gti_tree_add(&results->texts, NULL, text, strlen(text));
+    return kept ? kept->name : NULL;
+}
+
+gti_node *gti_results_node(gti_results *results, gti_node *parent, const char *name, size_t length,
+                           gti_problem *problem) {
+    gti_node *node = gti_tree_add(&results->tree, parent, name, length);
+    if (!node)
+        gti_refuse(problem, "out of memory");
+    else if (results->tree.count > GTI_MAX_PATHS)
+        gti_refuse(problem, "past the limit of %d paths", GTI_MAX_PATHS);
+    else
+        return node;
+    return NULL;
+}
+
+gti_row *gti_results_row(gti_node *node, const gti_row_key *key, gti_problem *problem) {
+    gti_row *row = gti_node_row(node, key);
+    size_t rows = 0;
+    for (const gti_row *each = node->rows; each; each = each->next)
+        rows++;
+    if (!row)
+        gti_refuse(problem, "out of memory");
+    else if (rows > GTI_MAX_ROWS_OF_PATH)
+        gti_refuse(problem, "past the limit of %d rows with one path", GTI_MAX_ROWS_OF_PATH);
+    else
+        return row;
+    return NULL;
+}
+
+bool gti_same_meaning(const gti_row_key *a, const gti_row_key *b) {
+    return strcmp(a->api, b->api) == 0 && strcmp(a->measure, b->measure) == 0;
+}
+
+bool gti_same_model(const gti_row_key *a, const gti_row_key *b) {
+    return gti_same_meaning(a, b) && strcmp(a->device, b->device) == 0;
+}
+
+bool gti_has_commands(const gti_tree *tree) {
+    return gti_tree_find(tree, NULL, GTI_COMMANDS_PATH, strlen(GTI_COMMANDS_PATH)) != NULL;
+}
+
+void gti_results_free(gti_results *results) {
+    for (uint32_t i = 0; i < results->tree.count; i++)
+        for (gti_row *row = results->tree.nodes[i]->rows; row; row = row->next)
+            free(row->user);
+    gti_tree_free(&results->tree);
+    gti_tree_free(&results->texts);
+    *results = (gti_results){0};
+}

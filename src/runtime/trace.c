@@ -1,0 +1,322 @@
+#include "runtime/trace.h"
+
+#include "platform/clock.h"
+#include "report/internal.h"
+#include "runtime/lanes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ENDING "\n]\n"
+
+enum {
+    BATCH = 64 * 1024,
+    FLUSH_EVERY_NS = 100 * 1000 * 1000,
+    MAX_LANES = 32,
+    TRACK_SETS = 128,
+    TRACK_WAYS = 8,
+    /* A thread's slices come in order. A device's come timer by timer, each with its backlog. */
+    HOST_MEMORY = 64,
+    DEVICE_MEMORY = 32768,
+    OWN_IDS = 1 << 24 /* for each copy of the library, above any real thread id */
+};
+
+/* A thread, or a stream of a device. Each of its lanes is one track in the viewer. */
+typedef struct track {
+    const gti_device *device;
+    uintptr_t key;
+    uint64_t last_used;
+    uint32_t number; /* of a stream, from 1 */
+    uint32_t lane_count;
+    struct lane {
+        gti_lane held;
+        uint32_t id;
+    } * lanes;
+} track;
+
+struct gti_trace {
+    gti_out out; /* first, for take_bytes */
+    int descriptor;
+    struct stat file; /* as it was opened */
+    bool seekable;
+    off_t written, whole; /* `whole` is where the last complete event in the file ends */
+    uint64_t zero_ns, flushed_ns;
+    uint64_t slices, loose_slices;
+    uint32_t first_id, next_id, streams;
+    char process[32]; /* ,"pid":N,"tid": */
+    size_t process_length;
+    track tracks[TRACK_SETS][TRACK_WAYS]; /* those long unused are forgotten */
+    size_t batched;
+    char batch[BATCH + 2 * sizeof(gti_out) + sizeof ENDING];
+};
+
+/* A program that closes every descriptor, as a daemon does, gets our number for a file of its own.
+ */
+static bool has_its_file(const gti_trace *trace) {
+    return gti_is_open_on(trace->descriptor, &trace->file);
+}
+
+static int write_all(gti_trace *trace, const char *bytes, size_t length, off_t at) {
+    while (length > 0) {
+        ssize_t done = trace->seekable ? pwrite(trace->descriptor, bytes, length, at)
+                                       : write(trace->descriptor, bytes, length);
+        if (done < 0 && errno != EINTR)
+            return errno;
+        if (done > 0) {
+            bytes += done;
+            length -= (size_t)done;
+            at += done;
+        }
+    }
+    return 0;
+}
+
+/* In a file each batch ends the array and the next overwrites that ending, so that what a killed
+ * program leaves is whole JSON. */
+static void write_batch(gti_trace *trace, bool complete) {
+    size_t length = trace->batched;
+    trace->batched = 0;
+    if (!trace->out.error && !has_its_file(trace))
+        trace->out.error = EBADF;
+    if (trace->out.error || length == 0)
+        return;
+    size_t ending = complete && trace->seekable ? strlen(ENDING) : 0;
+    memcpy(trace->batch + length, ENDING, sizeof ENDING);
+    sigset_t before = gti_hold_write_signals();
+    int error = write_all(trace, trace->batch, length + ending, trace->written);
+    if (error && trace->whole > 0 && ftruncate(trace->descriptor, trace->whole) == 0)
+        write_all(trace, ENDING, strlen(ENDING), trace->whole);
+    gti_release_write_signals(&before, error);
+    trace->out.error = error;
+    trace->written += (off_t)length;
+    if (ending)
+        trace->whole = trace->written;
+}
+
+static void take_bytes(gti_out *out) {
+    gti_trace *trace = (gti_trace *)out;
+    if (trace->batched + out->used + sizeof ENDING > sizeof trace->batch)
+        write_batch(trace, false); /* in the middle of a very long name */
+    memcpy(trace->batch + trace->batched, out->bytes, out->used);
+    trace->batched += out->used;
+}
+
+int gti_trace_flush(gti_trace *trace) {
+    int saved = errno; /* this runs inside the program's calls to pop and stop */
+    gti_out_finish(&trace->out);
+    write_batch(trace, true);
+    trace->flushed_ns = gti_now();
+    errno = saved;
+    return trace->out.error;
+}
+
+static void put_place(gti_trace *trace, uint32_t id) {
+    gti_put_bytes(&trace->out, trace->process, trace->process_length);
+    gti_put_integer(&trace->out, id);
+}
+
+gti_trace *gti_trace_create(int descriptor, uint64_t zero_ns, unsigned copy) {
+    gti_trace *trace = calloc(1, sizeof *trace);
+    if (!trace) {
+        close(descriptor);
+        return NULL;
+    }
+    trace->out.drain = take_bytes;
+    trace->descriptor = descriptor;
+    trace->seekable = fstat(descriptor, &trace->file) == 0 && S_ISREG(trace->file.st_mode) &&
+                      !(fcntl(descriptor, F_GETFL) & O_APPEND);
+    trace->zero_ns = zero_ns;
+    trace->first_id = (1 + (copy - 1) % 127) * OWN_IDS;
+    gti_print(trace->process, sizeof trace->process, ",\"pid\":%d,\"tid\":", (int)getpid());
+    trace->process_length = strlen(trace->process);
+
+    gti_put(&trace->out, "[\n{\"name\":\"process_name\",\"ph\":\"M\"");
+    put_place(trace, (uint32_t)getpid());
+    gti_put(&trace->out, ",\"args\":{\"name\":");
+    gti_put_json(&trace->out, program_invocation_short_name);
+    gti_put(&trace->out, ",\"clock_monotonic_at_zero_ns\":");
+    gti_put_integer(&trace->out, zero_ns);
+    gti_put(&trace->out, "}}");
+    return trace;
+}
+
+static void clear_track(track *place) {
+    for (uint32_t i = 0; i < place->lane_count; i++)
+        gti_lane_free(&place->lanes[i].held);
+    free(place->lanes);
+    *place = (track){0};
+}
+
+int gti_trace_close(gti_trace *trace) {
+    if (!trace->seekable)
+        gti_put(&trace->out, ENDING);
+    int error = gti_trace_flush(trace);
+    if (has_its_file(trace) && close(trace->descriptor) != 0 && !error)
+        error = errno;
+    for (size_t set = 0; set < TRACK_SETS; set++)
+        for (size_t way = 0; way < TRACK_WAYS; way++)
+            clear_track(&trace->tracks[set][way]);
+    free(trace);
+    return error;
+}
+
+static track *find_track(gti_trace *trace, const gti_slice *slice) {
+    const gti_device *device = slice->place.device;
+    uintptr_t key = device ? slice->place.stream : slice->thread_id;
+    track *set = trace->tracks[((key * 0x9e3779b97f4a7c15U) >> 32) % TRACK_SETS];
+    track *oldest = set;
+    for (track *way = set; way < set + TRACK_WAYS; way++) {
+        if (way->key == key && way->device == device && way->last_used)
+            return way;
+        if (way->last_used < oldest->last_used)
+            oldest = way;
+    }
+    clear_track(oldest);
+    *oldest = (track){.device = device, .key = key, .number = device ? ++trace->streams : 0};
+    return oldest;
+}
+
+static void name_lane(gti_trace *trace, const track *place, const gti_slice *slice) {
+    char lane[32] = "";
+    if (place->lane_count > 1)
+        gti_print(lane, sizeof lane, " (overlap %u)", place->lane_count - 1);
+    char name[256];
+    const char *api = slice->backend->api->name;
+    if (place->device)
+        gti_print(name, sizeof name, "%s %s %u%s on #%d %s", api,
+                  strcmp(api, "opencl") == 0 ? "queue" : "stream", place->number, lane,
+                  place->device->index, place->device->name);
+    else
+        gti_print(name, sizeof name, "%s%s", *slice->thread_name ? slice->thread_name : "thread",
+                  lane);
+    gti_put(&trace->out, ",\n{\"name\":\"thread_name\",\"ph\":\"M\"");
+    put_place(trace, place->lanes[place->lane_count - 1].id);
+    gti_put(&trace->out, ",\"args\":{\"name\":");
+    gti_put_json(&trace->out, name);
+    gti_put(&trace->out, "}}");
+}
+
+static struct lane *add_lane(gti_trace *trace, track *place, const gti_slice *slice) {
+    if (place->lane_count == MAX_LANES)
+        return NULL;
+    struct lane *lanes = realloc(place->lanes, (place->lane_count + 1) * sizeof *lanes);
+    if (!lanes)
+        return NULL;
+    place->lanes = lanes;
+    struct lane *lane = &lanes[place->lane_count++];
+    bool is_thread = !place->device && lane == lanes;
+    *lane = (struct lane){.id = is_thread ? slice->thread_id
+                                          : trace->first_id + trace->next_id++ % OWN_IDS};
+    name_lane(trace, place, slice);
+    return lane;
+}
+
+/* The lane that holds the extent's kin, else the first with room for it. NULL if there is none. */
+static struct lane *choose_lane(gti_trace *trace, track *place, const gti_slice *slice,
+                                const gti_extent *extent, uint32_t depth) {
+    struct lane *chosen = NULL;
+    for (uint32_t i = 0; i < place->lane_count; i++) {
+        gti_fit fit = gti_lane_fit(&place->lanes[i].held, extent, depth);
+        if (fit == GTI_NESTS || (fit == GTI_FITS && !chosen))
+            chosen = &place->lanes[i];
+        if (fit == GTI_NESTS)
+            break;
+    }
+    if (!chosen)
+        chosen = add_lane(trace, place, slice);
+    uint32_t memory = place->device ? DEVICE_MEMORY : HOST_MEMORY;
+    return chosen && gti_lane_add(&chosen->held, extent, depth, memory) ? chosen : NULL;
+}
+
+/* Microseconds. Perfetto multiplies by 1,000 as a double and cuts the fraction off, which would
+ * lose a nanosecond now and then and undo the nesting: a fourth decimal keeps it from that. */
+static void put_time(gti_out *out, uint64_t ns) {
+    unsigned part = (unsigned)(ns % 1000);
+    const char decimals[] = {'.', (char)('0' + part / 100), (char)('0' + part / 10 % 10),
+                             (char)('0' + part % 10), '1'};
+    gti_put_integer(out, ns / 1000);
+    gti_put_bytes(out, decimals, sizeof decimals);
+}
+
+static void open_event(gti_trace *trace, const char *name, const char *category, uint32_t id,
+                       uint64_t time_ns) {
+    gti_out *out = &trace->out;
+    gti_put(out, ",\n{\"name\":");
+    gti_put_json(out, name);
+    gti_put(out, ",\"cat\":\"");
+    gti_put(out, category);
+    gti_put(out, "\"");
+    put_place(trace, id);
+    gti_put(out, ",\"ts\":");
+    put_time(out, time_ns - trace->zero_ns);
+}
+
+/* A slice that no lane can take is written as a pair of events that the viewer places itself. */
+static void put_loose(gti_trace *trace, const char *name, const char *category,
+                      const gti_slice *slice, const gti_extent *extent) {
+    uint64_t id = (uint64_t)trace->first_id << 16 | ++trace->loose_slices;
+    for (int end = 0; end < 2; end++) {
+        open_event(trace, name, category, slice->thread_id,
+                   end ? extent->end_ns : extent->start_ns);
+        gti_put(&trace->out, end ? ",\"ph\":\"e\"" : ",\"ph\":\"b\"");
+        gti_put(&trace->out, ",\"id2\":{\"local\":\"");
+        gti_put_integer(&trace->out, id);
+        gti_put(&trace->out, "\"}}");
+    }
+}
+
+static void put_slice(gti_trace *trace, track *place, const gti_slice *slice,
+                      const gti_extent *extent, const gti_command *command) {
+    gti_out *out = &trace->out;
+    const char *name = command ? command->name : slice->node->name;
+    const char *category = command ? "command" : slice->backend->name;
+    struct lane *lane = choose_lane(trace, place, slice, extent, slice->node->depth + !!command);
+    if (lane) {
+        open_event(trace, name, category, lane->id, extent->start_ns);
+        gti_put(out, ",\"ph\":\"X\",\"dur\":");
+        put_time(out, extent->end_ns - extent->start_ns);
+        if (place->device && !command) {
+            gti_put(out, ",\"args\":{\"measured_ns\":");
+            gti_put_integer(out, slice->result->duration_ns);
+            gti_put(out, "}");
+        }
+        gti_put(out, "}");
+    } else {
+        put_loose(trace, name, category, slice, extent);
+    }
+    if (trace->batched >= BATCH)
+        gti_trace_flush(trace);
+}
+
+/* Not before `earliest_ns`, and never empty: a viewer nests empty slices by chance. */
+static gti_extent extent_of(const gti_node *node, uint64_t start_ns, uint64_t end_ns,
+                            uint64_t earliest_ns) {
+    start_ns = start_ns > earliest_ns ? start_ns : earliest_ns;
+    return (gti_extent){start_ns, end_ns > start_ns ? end_ns : start_ns + 1, node};
+}
+
+void gti_trace_add(gti_trace *trace, const gti_slice *slice) {
+    const gti_result *result = slice->result;
+    if (trace->out.error || result->end_ns == 0)
+        return;
+    track *place = find_track(trace, slice);
+    place->last_used = ++trace->slices;
+
+    /* A busy region starts with its first child, and only times tell a viewer which is the outer.
+     * So each level of nesting starts a nanosecond later. */
+    uint64_t inset = place->device ? slice->node->depth - 1 : 0;
+    gti_extent region =
+        extent_of(slice->node, result->start_ns + inset, result->end_ns, trace->zero_ns + inset);
+    put_slice(trace, place, slice, &region, NULL);
+    for (size_t i = 0; i < result->command_count; i++) {
+        const gti_command *command = &result->commands[i];
+        gti_extent extent =
+            extent_of(slice->node, command->start_ns, command->end_ns, region.start_ns);
+        put_slice(trace, place, slice, &extent, command);
+    }
+    if (result->end_ns > trace->flushed_ns + FLUSH_EVERY_NS)
+        gti_trace_flush(trace);
+}

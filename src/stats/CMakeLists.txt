@@ -1,0 +1,1 @@
+gputime_sources(estimators.c histogram.c intervals.c tally.c)

@@ -1,0 +1,110 @@
+#include "stats/tally.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* Whether work in this unit can be added; two units leave the tally with no work at all. */
+static bool takes_unit(gti_tally *tally, const char *unit, bool mixed) {
+    if (tally->mixed_units || mixed || (tally->unit[0] && strcmp(tally->unit, unit) != 0)) {
+        tally->mixed_units = true;
+        tally->unit[0] = '\0';
+        tally->work = 0;
+        tally->work_ns = 0;
+        return false;
+    }
+    memcpy(tally->unit, unit, GTI_UNIT_SIZE);
+    return true;
+}
+
+void gti_tally_add_work(gti_tally *tally, double amount, const char *unit, uint64_t duration_ns) {
+    if (takes_unit(tally, unit, false)) {
+        tally->work += amount;
+        tally->work_ns += duration_ns;
+    }
+}
+
+static void merge_samples(gti_tally *into, const gti_tally *from) {
+    if (!into->count || from->first_at < into->first_at) {
+        into->first_ns = from->first_ns;
+        into->first_at = from->first_at;
+    }
+    if (!into->count || from->min_ns < into->min_ns)
+        into->min_ns = from->min_ns;
+    if (from->max_ns > into->max_ns)
+        into->max_ns = from->max_ns;
+    double distance = from->mean_ns - into->mean_ns;
+    double share = (double)from->count / ((double)into->count + (double)from->count);
+    into->squares += from->squares + distance * distance * (double)into->count * share;
+    into->mean_ns += distance * share;
+    into->count += from->count;
+    into->estimated |= from->estimated;
+    into->total_ns += from->total_ns;
+    gti_histogram_merge(&into->histogram, &from->histogram);
+}
+
+bool gti_tally_merge(gti_tally *into, const gti_tally *from) {
+    if (!gti_histogram_reserve(&into->histogram, &from->histogram))
+        return false;
+    if (from->count)
+        merge_samples(into, from);
+    if ((from->unit[0] || from->mixed_units) && takes_unit(into, from->unit, from->mixed_units)) {
+        into->work += from->work;
+        into->work_ns += from->work_ns;
+    }
+    for (int reason = 0; reason < GTI_DROP_REASONS; reason++)
+        into->drops[reason] += from->drops[reason];
+    return true;
+}
+
+uint64_t gti_tally_dropped(const gti_tally *tally) {
+    uint64_t dropped = 0;
+    for (int reason = 0; reason < GTI_DROP_REASONS; reason++)
+        dropped += tally->drops[reason];
+    return dropped;
+}
+
+uint64_t gti_tally_percentile(const gti_tally *tally, double percent) {
+    /* 99.9 is a little more than that as a double, which must not reach the next rank. */
+    double rank = ceil(percent * (double)tally->count / 100 * (1 - 4 * DBL_EPSILON));
+    if (rank <= 1)
+        return tally->min_ns;
+    if (rank >= (double)tally->count)
+        return tally->max_ns;
+    uint64_t value = gti_histogram_at_rank(&tally->histogram, (uint64_t)rank);
+    if (value < tally->min_ns)
+        return tally->min_ns;
+    return value < tally->max_ns ? value : tally->max_ns;
+}
+
+void gti_tally_stats(const gti_tally *tally, gputime_stats *stats) {
+    double count = (double)tally->count;
+    *stats = (gputime_stats){
+        .size = sizeof *stats,
+        .count = tally->count,
+        .dropped = gti_tally_dropped(tally),
+        .total_ns = tally->total_ns,
+        .min_ns = tally->min_ns,
+        .max_ns = tally->max_ns,
+        .p50_ns = gti_tally_percentile(tally, 50),
+        .p90_ns = gti_tally_percentile(tally, 90),
+        .p99_ns = gti_tally_percentile(tally, 99),
+        .first_ns = tally->first_ns,
+        .mean_ns = tally->count ? (double)tally->total_ns / count : 0,
+        .stddev_ns = tally->count > 1 ? sqrt(tally->squares / (count - 1)) : 0,
+        .work = tally->work,
+        .work_per_second = tally->work_ns ? tally->work / ((double)tally->work_ns / 1e9) : 0,
+    };
+    memcpy(stats->work_unit, tally->unit, sizeof stats->work_unit);
+    memcpy(stats->drops, tally->drops, sizeof tally->drops);
+}
+
+void gti_tally_clear(gti_tally *tally) {
+    gti_histogram_clear(&tally->histogram);
+    *tally = (gti_tally){.histogram = tally->histogram};
+}
+
+void gti_tally_free(gti_tally *tally) {
+    gti_histogram_free(&tally->histogram);
+    *tally = (gti_tally){0};
+}

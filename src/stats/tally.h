@@ -1,0 +1,60 @@
+/* The statistics of a set of samples, in a form that merges without loss. Empty when zeroed. */
+#ifndef GTI_TALLY_H
+#define GTI_TALLY_H
+
+#include "stats/histogram.h"
+
+#include <gputime/gputime.h>
+
+enum { GTI_DROP_REASONS = GPUTIME_DROP_UNCLOSED + 1, GTI_UNIT_SIZE = 32 };
+
+typedef struct gti_tally {
+    uint64_t count, total_ns, min_ns, max_ns;
+    double mean_ns;
+    double squares;    /* the sum of squared distances from the mean */
+    uint64_t first_ns; /* a merge keeps the one with the lower `first_at`, or else its own */
+    uint64_t first_at;
+    double work;
+    uint64_t work_ns; /* the time of the samples that had work */
+    gti_histogram histogram;
+    char unit[GTI_UNIT_SIZE];
+    bool mixed_units;   /* a merge met two units, so there is no work and no rate */
+    bool estimated;     /* some of the histogram was made up from a saved report's percentiles */
+    uint32_t corrected; /* in a timer: samples that had the method's own cost taken off */
+    uint64_t drops[GTI_DROP_REASONS];
+} gti_tally;
+
+/* False, with nothing changed, if memory ran out. Leaves the first sample to the caller. */
+static inline bool gti_tally_add(gti_tally *tally, uint64_t duration_ns) {
+    if (!gti_histogram_add(&tally->histogram, gti_bucket_of(duration_ns), 1))
+        return false;
+    if (tally->count++ == 0 || duration_ns < tally->min_ns)
+        tally->min_ns = duration_ns;
+    if (duration_ns > tally->max_ns)
+        tally->max_ns = duration_ns;
+    tally->total_ns += duration_ns;
+    /* Welford's update, arranged so that the division need not wait for the duration. */
+    double share = 1 / (double)(int64_t)tally->count;
+    double distance = (double)duration_ns - tally->mean_ns;
+    tally->mean_ns += distance * share;
+    tally->squares += distance * distance * (1 - share);
+    return true;
+}
+
+/* Counts the work of a sample. `unit` points to GTI_UNIT_SIZE bytes. */
+void gti_tally_add_work(gti_tally *, double amount, const char *unit, uint64_t duration_ns);
+
+/* False, with nothing changed, if memory ran out. */
+bool gti_tally_merge(gti_tally *into, const gti_tally *from);
+
+uint64_t gti_tally_dropped(const gti_tally *);
+uint64_t gti_tally_percentile(const gti_tally *, double percent);
+
+/* Fills in every field but `pending`. */
+void gti_tally_stats(const gti_tally *, gputime_stats *);
+
+/* Clearing keeps the memory. */
+void gti_tally_clear(gti_tally *);
+void gti_tally_free(gti_tally *);
+
+#endif
