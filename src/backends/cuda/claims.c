@@ -8,7 +8,8 @@ enum { BUCKETS = 1 << 14 };
 
 typedef struct claim {
     struct claim *next, *next_in_bucket;
-    gti_ledger *ledger;                 /* NULL once settled */
+    gti_ledger *ledger; /* NULL once settled */
+    gti_cu_context *context;
     uint64_t first_buffer, last_buffer; /* between which its records lie */
     uint64_t losses;                    /* `losses` when it was made */
     uint32_t correlation;
@@ -17,35 +18,33 @@ typedef struct claim {
     bool heard;
 } claim;
 
-gti_lock gti_claims_lock = {.level = GTI_LEVEL_OWNERS};
+atomic_size_t gti_claims_wanted;
+
+static const gti_failure unknown_stream = {
+    .status = GPUTIME_ERROR_UNSUPPORTED,
+    .drop = GPUTIME_DROP_RECORDS_LOST,
+    .what = "the region holds a CUDA call whose stream gputime cannot tell"};
+
+static _Atomic(gti_claims_hook) hook;
 
 static claim *buckets[BUCKETS]; /* the unsettled, by correlation id */
 static claim *made, *spare;     /* the settled leave `made` when a buffer returns */
 static size_t settled_count;
 static uint64_t losses;
 
-static void lose(gti_ledger *ledger) {
-    gti_fail(&ledger->failure, GPUTIME_ERROR_DRIVER, GPUTIME_DROP_RECORDS_LOST,
-             "CUPTI gave no complete record for a command of the region");
+static void fail(const claim *failed, gputime_status status, const char *what) {
+    gti_ledger_fail(
+        failed->ledger,
+        &(gti_failure){.status = status, .drop = GPUTIME_DROP_RECORDS_LOST, .what = what});
 }
 
-void gti_ledger_free(gti_ledger *ledger) {
-    if (ledger)
-        gti_intervals_free(&ledger->intervals);
-    free(ledger);
+static void lose(const claim *lost) {
+    fail(lost, GPUTIME_ERROR_DRIVER, "CUPTI gave no complete record for a command of the region");
 }
 
-gti_ledger *gti_ledger_recycle(gti_ledger *ledger) {
-    if (atomic_load_explicit(&ledger->unsettled, memory_order_acquire)) {
-        gti_acquire(&gti_claims_lock);
-        bool abandoned = ledger->abandoned = atomic_load(&ledger->unsettled) != 0;
-        gti_release(&gti_claims_lock);
-        if (abandoned)
-            return NULL;
-    }
-    gti_intervals_clear(&ledger->intervals);
-    ledger->failure.drop = GPUTIME_DROP_NONE;
-    return ledger;
+static void count_claims(gti_cu_context *context, int change) {
+    size_t count = atomic_load_explicit(&context->claims, memory_order_relaxed);
+    atomic_store_explicit(&context->claims, count + (size_t)change, memory_order_relaxed);
 }
 
 static void settle(claim *settled) {
@@ -53,25 +52,21 @@ static void settle(claim *settled) {
     while (*link != settled)
         link = &(*link)->next_in_bucket;
     *link = settled->next_in_bucket;
-    gti_ledger *ledger = settled->ledger;
+    count_claims(settled->context, -1);
+    gti_ledger_settle(settled->ledger);
     settled->ledger = NULL;
     settled_count++;
-    size_t left = atomic_load_explicit(&ledger->unsettled, memory_order_relaxed) - 1;
-    if (!left && ledger->abandoned)
-        gti_ledger_free(ledger);
-    else
-        atomic_store_explicit(&ledger->unsettled, left, memory_order_release);
 }
 
 /* Nothing more will come for the claim. A copy or a graph has any number of records, none if it
  * is empty, so a loss anywhere meanwhile may have been one of them. */
 static void conclude(claim *complete) {
     if (complete->one_record || complete->losses != losses)
-        lose(complete->ledger);
+        lose(complete);
     else if (complete->may_go_unrecorded && !complete->heard)
-        gti_fail(&complete->ledger->failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_RECORDS_LOST,
-                 "a copy in the region gave no record; for copies between GPUs, name CUPTI 13.4 or "
-                 "later in GPUTIME_CUPTI, or use gputime_cuda");
+        fail(complete, GPUTIME_ERROR_UNSUPPORTED,
+             "a copy in the region gave no record; for copies between GPUs, name CUPTI 13.4 or "
+             "later in GPUTIME_CUPTI, or use gputime_cuda");
     settle(complete);
 }
 
@@ -108,13 +103,18 @@ static void sweep(void) {
 }
 
 void gti_claim(gti_ledger *ledger, const gti_cupti_call *call) {
-    if (ledger->failure.drop)
+    if (!call->stream.handle)
+        gti_ledger_fail(ledger, &unknown_stream);
+    if (!call->stream.handle || !gti_ledger_expect(ledger, call))
         return;
     if (!spare && settled_count > BUCKETS) /* calls that fail return no buffer */
         sweep();
     claim *added = spare ? spare : malloc(sizeof *added);
     if (!added) {
-        gti_fail_memory(&ledger->failure);
+        gti_failure failure;
+        gti_fail_memory(&failure);
+        gti_ledger_fail(ledger, &failure);
+        gti_ledger_settle(ledger);
         return;
     }
     if (spare)
@@ -129,6 +129,7 @@ void gti_claim(gti_ledger *ledger, const gti_cupti_call *call) {
     *added = (claim){.next = made,
                      .next_in_bucket = *bucket,
                      .ledger = ledger,
+                     .context = call->stream.context,
                      .first_buffer = gti_cupti_newest_buffer(),
                      .last_buffer = UNSEALED,
                      .losses = losses,
@@ -136,8 +137,7 @@ void gti_claim(gti_ledger *ledger, const gti_cupti_call *call) {
                      .one_record = call->one_record,
                      .may_go_unrecorded = call->may_go_unrecorded};
     made = *bucket = added;
-    size_t unsettled = atomic_load_explicit(&ledger->unsettled, memory_order_relaxed);
-    atomic_store_explicit(&ledger->unsettled, unsettled + 1, memory_order_relaxed);
+    count_claims(added->context, 1);
 }
 
 /* Safe against settling the claim in hand. */
@@ -161,7 +161,7 @@ static bool seal(uint32_t correlation, bool succeeded, bool losses_heard) {
     return true;
 }
 
-void gti_claims_seal(uint32_t correlation, bool succeeded) {
+static void leave_call(uint32_t correlation, bool succeeded) {
     for (bool losses_heard = false;; losses_heard = true) {
         gti_acquire(&gti_claims_lock);
         bool sealed = seal(correlation, succeeded, losses_heard);
@@ -175,12 +175,11 @@ void gti_claims_seal(uint32_t correlation, bool succeeded) {
 static void hear_record(const gti_cupti_record *record) {
     gti_acquire(&gti_claims_lock);
     EACH_CLAIM (each, record->correlation) {
-        gti_ledger *ledger = each->ledger;
         each->heard = true;
         if (!record->timed)
-            lose(ledger);
-        else if (!record->ours && !ledger->failure.drop && !ledger->abandoned)
-            gti_add_command(&ledger->intervals, record->start_ns, record->end_ns, &ledger->failure);
+            lose(each);
+        else if (!record->ours)
+            gti_ledger_add(each->ledger, record);
         if (each->one_record)
             settle(each);
     }
@@ -199,7 +198,7 @@ static void hear_return(void) {
     gti_release(&gti_claims_lock);
 }
 
-void gti_claims_listen(void) {
+static void listen_once(void) {
     static gti_cupti_listener listener = {hear_record, hear_loss, hear_return, NULL};
     static atomic_bool listening;
     if (atomic_load_explicit(&listening, memory_order_acquire))
@@ -209,4 +208,74 @@ void gti_claims_listen(void) {
         gti_cupti_listen(&listener);
     atomic_store(&listening, true);
     gti_release(&gti_claims_lock);
+}
+
+static bool enter_call(gti_cupti_call *call) {
+    if (!atomic_load_explicit(&gti_claims_wanted, memory_order_relaxed))
+        return false;
+    gti_failure ignored;
+    if (call->stream.handle)
+        gti_cu_identify(call->stream.handle, call->current, &call->stream, &ignored);
+    if (call->stream.capturing)
+        return false;
+    if (!call->stream.context)
+        call->stream.handle = NULL;
+    gti_acquire(&gti_claims_lock);
+    atomic_load_explicit(&hook, memory_order_relaxed)(call);
+    bool claimed = made && made->correlation == call->correlation;
+    gti_release(&gti_claims_lock);
+    return claimed;
+}
+
+/* Drops the unsettled claims of a context, or under NULL of all. */
+static void give_up(const gti_cu_context *context, const gti_failure *failure) {
+    gti_acquire(&gti_claims_lock);
+    for (claim *each = made; each; each = each->next) {
+        if (each->ledger && (!context || each->context == context)) {
+            gti_ledger_fail(each->ledger, failure);
+            settle(each);
+        }
+    }
+    gti_release(&gti_claims_lock);
+}
+
+void gti_claims_submit(bool exiting) {
+    GTI_DEFER_CANCELLATION;
+    bool faulted = false;
+    for (gti_cu_context *context = gti_cu_contexts(); context; context = context->next) {
+        gti_failure failure;
+        if (atomic_load(&context->claims) && !gti_cu_healthy(context, &failure)) {
+            gti_cupti_flush(false);
+            give_up(context, &failure);
+            faulted |= failure.drop == GPUTIME_DROP_DEVICE_FAULT;
+        }
+    }
+    /* A faulted kernel's record never completes, and would hold up other devices' for ever. */
+    gti_cupti_flush(faulted || exiting);
+}
+
+bool gti_claims_attach(gti_claims_hook wanted, gti_failure *failure) {
+    static const gti_cupti_watcher watcher = {enter_call, leave_call};
+    atomic_store(&hook, wanted);
+    listen_once();
+    if (!gti_cu_load(failure) || !gti_cupti_attach(failure))
+        return false;
+    if (gti_cupti_watch(&watcher, failure))
+        return true;
+    gti_cupti_detach();
+    return false;
+}
+
+void gti_claims_detach(void) {
+    gti_cupti_detach();
+}
+
+bool gti_claims_hold(gti_claims_hook wanted, gti_failure *failure) {
+    static atomic_uint held_in; /* a generation */
+    if (atomic_load_explicit(&held_in, memory_order_acquire) == gti_generation)
+        return true;
+    if (!gti_claims_attach(wanted, failure))
+        return false;
+    atomic_store(&held_in, gti_generation);
+    return true;
 }

@@ -3,32 +3,27 @@
 #ifndef GTI_CUDA_CLAIMS_H
 #define GTI_CUDA_CLAIMS_H
 
-#include "backends/cuda/cupti.h"
-#include "platform/lock.h"
-#include "stats/intervals.h"
+#include "backends/cuda/ledger.h"
 
-/* What a region has heard. It is apart from the region because claims may outlive a reset. */
-typedef struct gti_ledger {
-    atomic_size_t unsettled; /* at 0, a closed region may read the rest without the lock */
-    bool abandoned;
-    gti_intervals intervals;
-    gti_failure failure; /* `drop` is GPUTIME_DROP_NONE while all is well */
-} gti_ledger;
+/* Runs on the launching thread, under gti_claims_lock, before each call that enqueues work rather
+ * than capturing it. It calls gti_claim for each region that owns the call. */
+typedef void (*gti_claims_hook)(const gti_cupti_call *);
 
-/* Over the claims, and every ledger that has any. */
-extern gti_lock gti_claims_lock;
+/* The hook runs only while this is not 0. Its owner changes it, under the lock. */
+extern atomic_size_t gti_claims_wanted;
 
-/* Starts listening to CUPTI; the first call counts. */
-void gti_claims_listen(void);
+/* Takes a share of CUPTI and sets the one hook. The last detach gives CUPTI back, and what is still
+ * claimed then is dropped. Any thread, with no lock of GTI_LEVEL_BACKEND or above. */
+bool gti_claims_attach(gti_claims_hook, gti_failure *);
+void gti_claims_detach(void);
 
-/* Claims the records of a call that is about to be made. Hold the lock. */
+/* Takes a share for good, once in a process. Cheap after that. */
+bool gti_claims_hold(gti_claims_hook, gti_failure *);
+
+/* A call whose stream is not known fails the ledger. */
 void gti_claim(gti_ledger *, const gti_cupti_call *);
 
-/* The call has returned. */
-void gti_claims_seal(uint32_t correlation, bool succeeded);
-
-/* Clears a ledger for reuse and returns it; or returns NULL, leaving it to its last claim. */
-gti_ledger *gti_ledger_recycle(gti_ledger *);
-void gti_ledger_free(gti_ledger *);
+/* The backend contract's `submit`: settles the claims whose work has ended, or never will. */
+void gti_claims_submit(bool exiting);
 
 #endif

@@ -9,7 +9,7 @@
 enum { HEALTH_PERIOD_NS = 1000000 };
 
 static gti_lock lock = {.level = GTI_LEVEL_BACKEND + 3};
-static gti_cu_context *contexts; /* newest first */
+static _Atomic(gti_cu_context *) contexts; /* newest first */
 static _Thread_local gti_cu_context *last_used;
 
 CUstream gti_cu_handle(CUstream stream, bool per_thread) {
@@ -122,24 +122,31 @@ static bool capture_status(CUstream handle, bool *capturing, gti_failure *failur
     return gti_cu_check(code, "the stream is unusable", failure);
 }
 
+bool gti_cu_identify(CUstream handle, CUcontext current, gti_cu_stream *stream,
+                     gti_failure *failure) {
+    *stream = (gti_cu_stream){.handle = handle, .key = gti_cu_key(handle)};
+    /* cuStreamGetCtx on the legacy stream would ruin a blocking stream's capture. */
+    if (!gti_cu_is_default(handle) &&
+        !gti_cu_check(gti_cu.StreamGetCtx(handle, &current), "the stream is unusable", failure))
+        return false;
+    stream->context = find_context(current, failure);
+    return stream->context && capture_status(handle, &stream->capturing, failure);
+}
+
 bool gti_cu_locate(gputime_stream given, gti_cu_stream *stream, gti_place *place,
                    gti_failure *failure) {
-    if (!gti_cu_load(failure))
+    CUstream handle = gti_cu_handle(given.handle, given.flags & GPUTIME_CUDA_PER_THREAD);
+    CUcontext current = NULL;
+    if (!gti_cu_load(failure) || (gti_cu_is_default(handle) && !default_context(&current, failure)))
         return false;
-    stream->handle = gti_cu_handle(given.handle, given.flags & GPUTIME_CUDA_PER_THREAD);
-    stream->key = gti_cu_key(stream->handle);
-    /* cuStreamGetCtx on the legacy stream would ruin a blocking stream's capture. */
-    CUcontext handle = NULL;
-    if (gti_cu_is_default(stream->handle)
-            ? !default_context(&handle, failure)
-            : !gti_cu_check(gti_cu.StreamGetCtx(stream->handle, &handle), "the stream is unusable",
-                            failure))
-        return false;
-    stream->context = find_context(handle, failure);
-    if (!stream->context)
-        return false;
-    *place = (gti_place){stream->context->device, stream->key};
-    return capture_status(stream->handle, &stream->capturing, failure);
+    bool usable = gti_cu_identify(handle, current, stream, failure);
+    if (stream->context)
+        *place = (gti_place){stream->context->device, stream->key};
+    return usable;
+}
+
+gti_cu_context *gti_cu_contexts(void) {
+    return contexts;
 }
 
 bool gti_cu_alive(gti_cu_context *context, gti_failure *failure) {

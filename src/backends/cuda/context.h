@@ -17,6 +17,8 @@ typedef struct gti_cu_context {
     atomic_bool gone;
     _Atomic uint64_t healthy_at_ns;
 
+    atomic_size_t claims; /* unsettled; changed under gti_claims_lock */
+
     gti_lock lock; /* over the rest, each made when first needed */
     CUstream side_stream;
     struct gti_cu_anchors *anchors; /* events.c */
@@ -42,6 +44,12 @@ static inline bool gti_cu_is_default(CUstream handle) {
 /* Loads the driver and resolves a stream. A default stream with no usable context activates one,
  * as the runtime's next call would. */
 bool gti_cu_locate(gputime_stream, gti_cu_stream *, gti_place *, gti_failure *);
+
+/* Resolves a handle that is not 0, and activates nothing. */
+bool gti_cu_identify(CUstream, CUcontext current, gti_cu_stream *, gti_failure *);
+
+/* Every context seen so far, linked by `next`. */
+gti_cu_context *gti_cu_contexts(void);
 
 /* Whether the context still exists. */
 bool gti_cu_alive(gti_cu_context *, gti_failure *);

@@ -43,6 +43,7 @@ typedef struct buffer {
 
 static gti_lock load_lock = {.level = GTI_LEVEL_BACKEND};
 static atomic_uint loaded_in; /* a generation */
+static unsigned shares;
 static bool functions_found;
 static uint32_t version;
 static bool peer_copies_missed;
@@ -170,8 +171,8 @@ static void CUPTIAPI on_call(void *user, CUpti_CallbackDomain domain, CUpti_Call
     if (call->callbackSite == CUPTI_API_ENTER) {
         if (watching->enter(&(gti_cupti_call){
                 .correlation = call->correlationId,
-                .context = call->context,
-                .stream = gti_cu_stream_in(&shapes[id], call->functionParams),
+                .current = call->context,
+                .stream.handle = gti_cu_stream_in(&shapes[id], call->functionParams),
                 .one_record = shapes[id].is_kernel,
                 .may_go_unrecorded = shapes[id].is_copy && peer_copies_missed,
             }))
@@ -235,10 +236,17 @@ bool gti_cupti_records_peer_copies(void) {
     return version < 130000 || version >= 130400;
 }
 
+static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                           CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET,
+                                           CUPTI_ACTIVITY_KIND_MEMCPY2};
+static size_t enabled; /* of those */
+
+static void stop_recording(void) {
+    while (enabled)
+        cupti.ActivityDisable(kinds[--enabled]);
+}
+
 static CUptiResult start_recording(void) {
-    static const CUpti_ActivityKind kinds[] = {
-        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMCPY2};
     size_t wanted = sizeof kinds / sizeof *kinds - !gti_cupti_records_peer_copies();
     /* One sequence of buffers for all threads. A CUPTI without the attribute has only that. */
     uint8_t no = 0;
@@ -249,13 +257,12 @@ static CUptiResult start_recording(void) {
         code = cupti.ActivityRegisterTimestampCallback(gti_now);
     if (code == CUPTI_SUCCESS)
         code = cupti.ActivityRegisterCallbacks(lend_buffer, read_buffer);
-    size_t enabled = 0;
     while (code == CUPTI_SUCCESS && enabled < wanted) {
         code = cupti.ActivityEnable(kinds[enabled]);
         enabled += code == CUPTI_SUCCESS;
     }
-    while (code != CUPTI_SUCCESS && enabled)
-        cupti.ActivityDisable(kinds[--enabled]);
+    if (code != CUPTI_SUCCESS)
+        stop_recording();
     return code;
 }
 
@@ -279,15 +286,28 @@ static bool subscribe(gti_failure *failure) {
     return true;
 }
 
-bool gti_cupti_load(gti_failure *failure) {
-    if (atomic_load_explicit(&loaded_in, memory_order_acquire) == gti_generation)
-        return true;
+bool gti_cupti_attach(gti_failure *failure) {
     if (!gti_cu_resolve(failure))
         return false;
+    GTI_DEFER_CANCELLATION;
     gti_acquire(&load_lock);
-    bool loaded = atomic_load(&loaded_in) || subscribe(failure);
+    bool attached = shares || subscribe(failure);
+    shares += attached;
     gti_release(&load_lock);
-    return loaded;
+    return attached;
+}
+
+void gti_cupti_detach(void) {
+    GTI_DEFER_CANCELLATION;
+    gti_acquire(&load_lock);
+    if (atomic_load(&loaded_in) == gti_generation && --shares == 0) {
+        atomic_store(&watcher, NULL);
+        stop_recording();
+        gti_cupti_flush(true);
+        cupti.Unsubscribe(subscriber);
+        atomic_store(&loaded_in, 0);
+    }
+    gti_release(&load_lock);
 }
 
 /* By name, so that a call which is newer than this build is noticed rather than missed. */
@@ -307,10 +327,6 @@ static CUptiResult enable_callbacks(void) {
 }
 
 bool gti_cupti_watch(const gti_cupti_watcher *wanted, gti_failure *failure) {
-    if (!gti_cupti_load(failure))
-        return false;
-    if (atomic_load_explicit(&watcher, memory_order_acquire))
-        return true;
     gti_acquire(&load_lock);
     CUptiResult code = atomic_load(&watcher) ? CUPTI_SUCCESS : enable_callbacks();
     if (code == CUPTI_SUCCESS)

@@ -6,7 +6,7 @@
 #ifndef GTI_CUDA_CUPTI_H
 #define GTI_CUDA_CUPTI_H
 
-#include "backends/cuda/driver.h"
+#include "backends/cuda/context.h"
 
 typedef enum gti_cupti_kind { GTI_CUPTI_KERNEL, GTI_CUPTI_COPY, GTI_CUPTI_MEMSET } gti_cupti_kind;
 
@@ -22,8 +22,11 @@ typedef struct gti_cupti_record {
     bool ours;            /* one of the library's own timestamp kernels */
 } gti_cupti_record;
 
-/* Subscribes and starts recording. Safe inside InitializeInjection. Any thread. */
-bool gti_cupti_load(gti_failure *);
+/* Takes a share of CUPTI. The first subscribes and starts recording; when the last goes, every
+ * record is delivered and CUPTI is free for other tools. Safe inside InitializeInjection. Any
+ * thread. */
+bool gti_cupti_attach(gti_failure *);
+void gti_cupti_detach(void);
 
 /* After a load: false if this CUPTI cannot safely record copies from one device to another. */
 bool gti_cupti_records_peer_copies(void);
@@ -54,19 +57,21 @@ bool gti_cupti_buffers_out(uint64_t first, uint64_t last);
 /* A driver call that puts work on a stream. */
 typedef struct gti_cupti_call {
     uint32_t correlation;
-    CUcontext context;
-    CUstream stream;        /* never 0; NULL if this build does not know where the call keeps it */
+    /* Its handle and context are NULL if they cannot be told, as for a call newer than this build.
+     * A watcher gets the handle alone, and the thread's `current` context. */
+    gti_cu_stream stream;
+    CUcontext current;
     bool one_record;        /* a kernel launch */
     bool may_go_unrecorded; /* a copy, which may be between devices where those give no record */
 } gti_cupti_call;
 
 /* Both run on the calling thread, around the call; `leave` only if `enter` returned true. */
 typedef struct gti_cupti_watcher {
-    bool (*enter)(const gti_cupti_call *);
+    bool (*enter)(gti_cupti_call *);
     void (*leave)(uint32_t correlation, bool succeeded);
 } gti_cupti_watcher;
 
-/* Loads CUPTI and sets the one watcher, which must last for good. Any thread. */
+/* Sets the one watcher, which must last for good, until the last detach. Hold a share. */
 bool gti_cupti_watch(const gti_cupti_watcher *, gti_failure *);
 
 #endif

@@ -76,7 +76,7 @@ bool gti_cu_attach(void *unused) {
         return true;
     gti_cupti_listen(&listener);
     gti_failure failure;
-    if (!gti_cupti_load(&failure)) {
+    if (!gti_cupti_attach(&failure)) {
         gti_intercepted_note("CUDA", failure.what);
         return false;
     }
