@@ -78,7 +78,7 @@ static void add_change(gti_table *table, const gti_change *change) {
 
 static bool is_incomplete(const gti_row *row) {
     return row->pending > 0 ||
-           gti_tally_dropped(&row->tally) > row->tally.drops[GPUTIME_DROP_EMPTY];
+           gti_tally_dropped(&row->tally) > gti_tally_drops(&row->tally, GPUTIME_DROP_EMPTY);
 }
 
 /* Fills in a line that has been begun. One of the rows may be NULL. */

@@ -34,7 +34,7 @@ void gti_queue_no_last(gputime_timer *timer, const char *why) {
 
 void gti_queue_count_drops(gputime_timer *timer, gti_account *account, const gti_failure *failure,
                            uint64_t count) {
-    account->tally.drops[failure->drop] += count;
+    gti_tally_drop(&account->tally, failure->drop, count);
     if (failure->drop == GPUTIME_DROP_DEVICE_FAULT) {
         timer->fault = *failure;
         timer->fault_reported = false;

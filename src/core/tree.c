@@ -84,6 +84,7 @@ gti_node *gti_tree_add(gti_tree *tree, gti_node *parent, const char *name, size_
     *node = (gti_node){.parent = parent,
                        .id = tree->count,
                        .depth = parent ? parent->depth + 1 : 1,
+                       .serial = ++tree->serials,
                        .hash = hash,
                        .name_length = (uint32_t)length};
     memcpy(node->name, name, length);

@@ -38,8 +38,9 @@ typedef struct gti_node {
     struct gti_node *parent; /* NULL at the top */
     struct gti_node *first_child, *last_child, *next_sibling;
     gti_row *rows;
-    uint32_t id;    /* its place in the tree's `nodes` */
-    uint32_t depth; /* 1 at the top */
+    uint32_t id;     /* its place in the tree's `nodes` */
+    uint32_t depth;  /* 1 at the top */
+    uint64_t serial; /* rises with `id`, and is never used again in its tree */
     uint32_t hash;
     uint32_t name_length;
     char name[];
@@ -50,6 +51,7 @@ typedef struct gti_tree {
     uint32_t count, capacity;
     uint32_t *slots; /* a hash table of 1 + id, twice `capacity` long */
     gti_node *first_top, *last_top;
+    uint64_t serials;
     uint64_t refused; /* pushes that got no region at all */
 } gti_tree;
 

@@ -61,12 +61,12 @@ static void put_drops(gti_out *out, const gti_tally *tally) {
     gti_put(out, ",");
     const char *before = "";
     for (int reason = 0; reason < GTI_DROP_REASONS; reason++) {
-        if (!tally->drops[reason])
+        if (!gti_tally_drops(tally, (gputime_drop)reason))
             continue;
         gti_put(out, before);
         gti_put(out, gti_reason_name(reason));
         gti_put(out, "=");
-        gti_put_integer(out, tally->drops[reason]);
+        gti_put_integer(out, gti_tally_drops(tally, (gputime_drop)reason));
         before = " ";
     }
 }

@@ -154,12 +154,12 @@ static void put_stream(gti_out *out, gti_tree *seen, uint64_t stream) {
 static void put_drops(gti_out *out, const gti_tally *tally) {
     const char *before = ", \"drops\": {\"";
     for (int reason = 0; reason < GTI_DROP_REASONS; reason++) {
-        if (!tally->drops[reason])
+        if (!gti_tally_drops(tally, (gputime_drop)reason))
             continue;
         gti_put(out, before);
         gti_put(out, gti_reason_name(reason));
         gti_put(out, "\": ");
-        gti_put_integer(out, tally->drops[reason]);
+        gti_put_integer(out, gti_tally_drops(tally, (gputime_drop)reason));
         before = ", \"";
     }
     gti_put(out, "}");

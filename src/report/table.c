@@ -111,7 +111,7 @@ static const gti_row *whole_of(const gti_node *node, const gti_row *row) {
                       strcmp(whole->key.measure, row->key.measure) == 0))
         whole = whole->next;
     if (!whole || whole->open || whole->pending || row->pending ||
-        gti_tally_dropped(&whole->tally) > whole->tally.drops[GPUTIME_DROP_EMPTY] ||
+        gti_tally_dropped(&whole->tally) > gti_tally_drops(&whole->tally, GPUTIME_DROP_EMPTY) ||
         whole->tally.total_ns == 0 || whole->tally.total_ns < row->tally.total_ns)
         return NULL;
     bool one_stream = whole->stream == row->stream && row->stream != GTI_SEVERAL_STREAMS;
@@ -129,7 +129,7 @@ static const char *mark_row(char mark[static 3 * NOTES + 2], overview *view, con
         [SEVERAL_STREAMS] = stats->count > 1 && row->stream == GTI_SEVERAL_STREAMS,
         [MIXED_UNITS] = row->tally.mixed_units,
     };
-    memcpy(amounts, row->tally.drops, sizeof row->tally.drops);
+    memcpy(amounts, stats->drops, GTI_DROP_REASONS * sizeof *amounts);
     uint32_t marked = 0;
     for (size_t note = 0; note < NOTES; note++) {
         if (!amounts[note])

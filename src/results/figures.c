@@ -29,7 +29,7 @@ static bool read_drops(gti_object row, gti_tally *tally) {
         return false;
     const json_t *drops = gti_member(row, "drops");
     if (!drops) {
-        tally->drops[GPUTIME_DROP_NONE] = dropped;
+        gti_tally_drop(tally, GPUTIME_DROP_NONE, dropped);
         return true;
     }
     if (!json_is_object(drops))
@@ -41,7 +41,7 @@ static bool read_drops(gti_object row, gti_tally *tally) {
         uint64_t count = 0;
         if (!gti_as_integer(value, &count) || !gti_add_within_range(&sum, count))
             return gti_refuse(row.problem, "\"drops\" must hold counts");
-        tally->drops[drop_named(reason)] += count;
+        gti_tally_drop(tally, drop_named(reason), count);
     }
     return sum == dropped ||
            gti_refuse(row.problem, "\"drops\" add up to %" PRIu64 ", but \"dropped\" is %" PRIu64,

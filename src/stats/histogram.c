@@ -1,9 +1,10 @@
 #include "stats/histogram.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE_BYTES = GTI_PAGE_BUCKETS * sizeof(uint64_t) };
+enum { DIGITS = 4, KEYS = DIGITS * GTI_BUCKETS, LEAST_CAPACITY = 4, GROUP = 64 };
 
 static unsigned shift_of(unsigned bucket) {
     return bucket < 128 ? 0 : bucket / 64 - 1;
@@ -17,106 +18,131 @@ uint64_t gti_bucket_high(unsigned bucket) {
     return gti_bucket_low(bucket) + ((UINT64_C(1) << shift_of(bucket)) - 1);
 }
 
-static uint64_t *counts_of(const gti_histogram *histogram, unsigned page) {
-    return histogram->counts + (size_t)(histogram->page_at[page] - 1) * GTI_PAGE_BUCKETS;
+static unsigned key_of(uint32_t entry) {
+    return (entry >> GTI_DIGIT_BITS) - 1;
 }
 
-static bool make_room(gti_histogram *histogram, unsigned pages) {
-    if (pages <= histogram->capacity)
+/* Where the key is, or would go. Neighbouring buckets are neighbours, for the cache's sake, so a
+ * collision takes a long stride to get clear of them. */
+static uint32_t *entry_of(const gti_histogram *histogram, unsigned key) {
+    unsigned mask = histogram->capacity - 1U;
+    unsigned at = key & mask;
+    while (histogram->entries[at] && key_of(histogram->entries[at]) != key)
+        at = (at + (mask * 5 / 8 | 1)) & mask;
+    return &histogram->entries[at];
+}
+
+static bool make_room(gti_histogram *histogram, unsigned more) {
+    unsigned wanted = histogram->used + more < KEYS ? histogram->used + more : KEYS;
+    if (4 * wanted <= 3U * histogram->capacity)
         return true;
-    unsigned capacity = histogram->capacity + histogram->capacity / 4U + 2;
-    if (capacity < pages)
-        capacity = pages;
-    if (capacity > GTI_PAGES)
-        capacity = GTI_PAGES;
-    /* Not realloc: a child forked at any moment must find `counts` valid. */
-    uint64_t *old = histogram->counts;
-    uint64_t *counts = malloc((size_t)capacity * PAGE_BYTES);
-    if (!counts)
+    gti_histogram grown = {.capacity = LEAST_CAPACITY};
+    while (4 * wanted > 3U * grown.capacity)
+        grown.capacity *= 2;
+    grown.entries = calloc(grown.capacity, sizeof *grown.entries);
+    if (!grown.entries)
         return false;
-    if (old)
-        memcpy(counts, old, (size_t)histogram->used * PAGE_BYTES);
-    histogram->counts = counts;
-    histogram->capacity = (uint8_t)capacity;
+    uint32_t *old = histogram->entries;
+    for (unsigned at = 0; at < histogram->capacity; at++)
+        if (old[at])
+            *entry_of(&grown, key_of(old[at])) = old[at];
+    /* In this order, so that a child forked at any moment finds the table long enough. */
+    histogram->entries = grown.entries;
+    atomic_signal_fence(memory_order_seq_cst);
+    histogram->capacity = grown.capacity;
     free(old);
     return true;
 }
 
-bool gti_histogram_add_page(gti_histogram *histogram, unsigned page) {
-    if (!make_room(histogram, histogram->used + 1U))
+/* Takes one new entry at most for each digit of the count. */
+static void add(gti_histogram *histogram, unsigned key, uint64_t count) {
+    for (; count && key < KEYS; key += GTI_BUCKETS) {
+        uint32_t *entry = entry_of(histogram, key);
+        histogram->used = (uint16_t)(histogram->used + !*entry);
+        histogram->has_carried |= key >= GTI_BUCKETS;
+        uint32_t sum = (*entry & GTI_DIGIT_MAX) + (uint32_t)(count & GTI_DIGIT_MAX);
+        *entry = (key + 1) << GTI_DIGIT_BITS | (sum & GTI_DIGIT_MAX);
+        count = (count >> GTI_DIGIT_BITS) + (sum >> GTI_DIGIT_BITS);
+    }
+}
+
+bool gti_histogram_add(gti_histogram *histogram, unsigned bucket, uint64_t count) {
+    uint32_t *entry = histogram->capacity ? entry_of(histogram, bucket) : NULL;
+    if (entry && *entry && count <= GTI_DIGIT_MAX - (*entry & GTI_DIGIT_MAX)) {
+        *entry += (uint32_t)count;
+        return true;
+    }
+    if (!make_room(histogram, count <= GTI_DIGIT_MAX ? 1 : DIGITS))
         return false;
-    histogram->page_at[page] = ++histogram->used;
-    memset(counts_of(histogram, page), 0, PAGE_BYTES);
+    add(histogram, bucket, count);
     return true;
 }
 
-/* The first page from `page` on that exists, or GTI_PAGES. Most do not, so look at 8 at a time. */
-static unsigned next_page(const gti_histogram *histogram, unsigned page) {
-    static const uint8_t none[8];
-    while (page + sizeof none <= GTI_PAGES && !memcmp(histogram->page_at + page, none, sizeof none))
-        page += sizeof none;
-    while (page < GTI_PAGES && !histogram->page_at[page])
-        page++;
-    return page;
+bool gti_histogram_merge(gti_histogram *into, const gti_histogram *from) {
+    if (from->used && !make_room(into, from->used))
+        return false;
+    for (unsigned at = 0; at < from->capacity; at++) {
+        uint32_t entry = from->entries[at];
+        if (entry)
+            add(into, key_of(entry), entry & GTI_DIGIT_MAX);
+    }
+    return true;
 }
 
-#define EACH_PAGE(page, histogram)                                                                 \
-    for (unsigned page = next_page(histogram, 0); /* NOLINT(bugprone-macro-parentheses) */         \
-         (page) < GTI_PAGES; (page) = next_page(histogram, (page) + 1))
+static uint64_t count_of(const gti_histogram *histogram, unsigned bucket) {
+    uint64_t count = 0;
+    for (unsigned digit = histogram->has_carried ? DIGITS : 1; digit-- > 0;)
+        count = count << GTI_DIGIT_BITS |
+                (*entry_of(histogram, bucket + digit * GTI_BUCKETS) & GTI_DIGIT_MAX);
+    return count;
+}
 
 unsigned gti_histogram_next(const gti_histogram *histogram, unsigned bucket, uint64_t *count) {
-    while (bucket < GTI_BUCKETS) {
-        unsigned page = bucket / GTI_PAGE_BUCKETS;
-        if (!histogram->page_at[page]) {
-            bucket = next_page(histogram, page) * GTI_PAGE_BUCKETS;
-            continue;
-        }
-        *count = counts_of(histogram, page)[bucket % GTI_PAGE_BUCKETS];
-        if (*count)
+    /* Looking through the table takes about as long as looking up this many. */
+    unsigned near = bucket + histogram->capacity / 8U;
+    for (; bucket < near && bucket < GTI_BUCKETS; bucket++)
+        if ((*count = count_of(histogram, bucket)))
             return bucket;
-        bucket++;
+    unsigned next = GTI_BUCKETS;
+    for (unsigned at = 0; at < histogram->capacity; at++) {
+        uint32_t entry = histogram->entries[at];
+        unsigned found = entry & GTI_DIGIT_MAX ? key_of(entry) % GTI_BUCKETS : GTI_BUCKETS;
+        next = found >= bucket && found < next ? found : next;
     }
-    return GTI_BUCKETS;
-}
-
-bool gti_histogram_reserve(gti_histogram *into, const gti_histogram *from) {
-    unsigned pages = into->used;
-    EACH_PAGE (page, from)
-        pages += !into->page_at[page];
-    return make_room(into, pages);
-}
-
-void gti_histogram_merge(gti_histogram *into, const gti_histogram *from) {
-    EACH_PAGE (page, from) {
-        if (!into->page_at[page])
-            gti_histogram_add_page(into, page);
-        uint64_t *sums = counts_of(into, page);
-        const uint64_t *counts = counts_of(from, page);
-        for (unsigned i = 0; i < GTI_PAGE_BUCKETS; i++)
-            sums[i] += counts[i];
-    }
+    if (next < GTI_BUCKETS)
+        *count = count_of(histogram, next);
+    return next;
 }
 
 uint64_t gti_histogram_at_rank(const gti_histogram *histogram, uint64_t rank) {
-    EACH_PAGE (page, histogram) {
-        const uint64_t *counts = counts_of(histogram, page);
-        for (unsigned i = 0; i < GTI_PAGE_BUCKETS; i++) {
-            if (rank <= counts[i]) {
-                unsigned bucket = page * GTI_PAGE_BUCKETS + i;
-                return gti_bucket_low(bucket) + (UINT64_C(1) << shift_of(bucket)) / 2;
-            }
-            rank -= counts[i];
-        }
+    uint64_t in_group[GTI_BUCKETS / GROUP] = {0};
+    for (unsigned at = 0; at < histogram->capacity; at++) {
+        uint32_t entry = histogram->entries[at];
+        if (entry)
+            in_group[key_of(entry) % GTI_BUCKETS / GROUP] +=
+                (uint64_t)(entry & GTI_DIGIT_MAX) << key_of(entry) / GTI_BUCKETS * GTI_DIGIT_BITS;
+    }
+    unsigned bucket = 0;
+    for (; bucket < GTI_BUCKETS && rank > in_group[bucket / GROUP]; bucket += GROUP)
+        rank -= in_group[bucket / GROUP];
+    for (; bucket < GTI_BUCKETS; bucket++) {
+        uint64_t count = count_of(histogram, bucket);
+        if (rank <= count)
+            return gti_bucket_low(bucket) + (UINT64_C(1) << shift_of(bucket)) / 2;
+        rank -= count;
     }
     return UINT64_MAX;
 }
 
 void gti_histogram_clear(gti_histogram *histogram) {
+    if (histogram->used)
+        memset(histogram->entries, 0, histogram->capacity * sizeof *histogram->entries);
     histogram->used = 0;
-    memset(histogram->page_at, 0, sizeof histogram->page_at);
+    histogram->has_carried = false;
 }
 
 void gti_histogram_free(gti_histogram *histogram) {
-    free(histogram->counts);
+    uint32_t *entries = histogram->entries;
     *histogram = (gti_histogram){0};
+    free(entries);
 }

@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Whether work in this unit can be added; two units leave the tally with no work at all. */
@@ -40,11 +41,32 @@ static void merge_samples(gti_tally *into, const gti_tally *from) {
     into->count += from->count;
     into->estimated |= from->estimated;
     into->total_ns += from->total_ns;
-    gti_histogram_merge(&into->histogram, &from->histogram);
+}
+
+static bool has_reasons(gti_tally *tally) {
+    if (!tally->reasons) {
+        tally->reasons = calloc(GTI_DROP_REASONS, sizeof *tally->reasons);
+        if (tally->reasons)
+            tally->reasons[GPUTIME_DROP_MEMORY] = tally->dropped;
+    }
+    return tally->reasons != NULL;
+}
+
+void gti_tally_drop(gti_tally *tally, gputime_drop reason, uint64_t count) {
+    if (count && has_reasons(tally))
+        tally->reasons[reason] += count;
+    tally->dropped += count;
+}
+
+uint64_t gti_tally_drops(const gti_tally *tally, gputime_drop reason) {
+    if (tally->reasons)
+        return tally->reasons[reason];
+    return reason == GPUTIME_DROP_MEMORY ? tally->dropped : 0;
 }
 
 bool gti_tally_merge(gti_tally *into, const gti_tally *from) {
-    if (!gti_histogram_reserve(&into->histogram, &from->histogram))
+    if ((from->dropped && !has_reasons(into)) ||
+        !gti_histogram_merge(&into->histogram, &from->histogram))
         return false;
     if (from->count)
         merge_samples(into, from);
@@ -52,16 +74,9 @@ bool gti_tally_merge(gti_tally *into, const gti_tally *from) {
         into->work += from->work;
         into->work_ns += from->work_ns;
     }
-    for (int reason = 0; reason < GTI_DROP_REASONS; reason++)
-        into->drops[reason] += from->drops[reason];
+    for (gputime_drop reason = 0; from->dropped && reason < (int)GTI_DROP_REASONS; reason++)
+        gti_tally_drop(into, reason, gti_tally_drops(from, reason));
     return true;
-}
-
-uint64_t gti_tally_dropped(const gti_tally *tally) {
-    uint64_t dropped = 0;
-    for (int reason = 0; reason < GTI_DROP_REASONS; reason++)
-        dropped += tally->drops[reason];
-    return dropped;
 }
 
 uint64_t gti_tally_percentile(const gti_tally *tally, double percent) {
@@ -96,15 +111,20 @@ void gti_tally_stats(const gti_tally *tally, gputime_stats *stats) {
         .work_per_second = tally->work_ns ? tally->work / ((double)tally->work_ns / 1e9) : 0,
     };
     memcpy(stats->work_unit, tally->unit, sizeof stats->work_unit);
-    memcpy(stats->drops, tally->drops, sizeof tally->drops);
+    for (gputime_drop reason = 0; tally->dropped && reason < (int)GTI_DROP_REASONS; reason++)
+        stats->drops[reason] = gti_tally_drops(tally, reason);
 }
 
 void gti_tally_clear(gti_tally *tally) {
     gti_histogram_clear(&tally->histogram);
-    *tally = (gti_tally){.histogram = tally->histogram};
+    if (tally->reasons)
+        memset(tally->reasons, 0, GTI_DROP_REASONS * sizeof *tally->reasons);
+    *tally = (gti_tally){.histogram = tally->histogram, .reasons = tally->reasons};
 }
 
 void gti_tally_free(gti_tally *tally) {
+    uint64_t *reasons = tally->reasons;
     gti_histogram_free(&tally->histogram);
     *tally = (gti_tally){0};
+    free(reasons);
 }

@@ -14,19 +14,22 @@ typedef struct gti_tally {
     double squares;    /* the sum of squared distances from the mean */
     uint64_t first_ns; /* a merge keeps the one with the lower `first_at`, or else its own */
     uint64_t first_at;
+    gti_histogram histogram;
     double work;
     uint64_t work_ns; /* the time of the samples that had work */
-    gti_histogram histogram;
     char unit[GTI_UNIT_SIZE];
     bool mixed_units;   /* a merge met two units, so there is no work and no rate */
     bool estimated;     /* some of the histogram was made up from a saved report's percentiles */
     uint32_t corrected; /* in a timer: samples that had the method's own cost taken off */
-    uint64_t drops[GTI_DROP_REASONS];
+    uint64_t dropped;
+    uint64_t *reasons; /* see gti_tally_drops; most tallies never need them */
 } gti_tally;
 
 /* False, with nothing changed, if memory ran out. Leaves the first sample to the caller. */
 static inline bool gti_tally_add(gti_tally *tally, uint64_t duration_ns) {
-    if (!gti_histogram_add(&tally->histogram, gti_bucket_of(duration_ns), 1))
+    unsigned bucket = gti_bucket_of(duration_ns);
+    if (!gti_histogram_bump(&tally->histogram, bucket) &&
+        !gti_histogram_add(&tally->histogram, bucket, 1))
         return false;
     if (tally->count++ == 0 || duration_ns < tally->min_ns)
         tally->min_ns = duration_ns;
@@ -47,7 +50,14 @@ void gti_tally_add_work(gti_tally *, double amount, const char *unit, uint64_t d
 /* False, with nothing changed, if memory ran out. */
 bool gti_tally_merge(gti_tally *into, const gti_tally *from);
 
-uint64_t gti_tally_dropped(const gti_tally *);
+/* Counts drops. If memory runs out for their reason, that becomes the reason. */
+void gti_tally_drop(gti_tally *, gputime_drop, uint64_t count);
+uint64_t gti_tally_drops(const gti_tally *, gputime_drop);
+
+static inline uint64_t gti_tally_dropped(const gti_tally *tally) {
+    return tally->dropped;
+}
+
 uint64_t gti_tally_percentile(const gti_tally *, double percent);
 
 /* Fills in every field but `pending`. */

@@ -113,7 +113,7 @@ START_TEST(a_pass_that_proves_little_says_so) {
 
     gti_row *row = add_region(&tree, "fft", &h100, 1, 1e4);
     gti_tally_clear(&row->tally);
-    row->tally.drops[GPUTIME_DROP_DRIVER] = 100;
+    gti_tally_drop(&row->tally, GPUTIME_DROP_DRIVER, 100);
     save_as_rank(&tree, "dropped.json", -1);
     outcome result = shell("gputime compare old.json dropped.json");
     assert_line(result.out, "^fft +cuda span +0 .* - +not measured$");

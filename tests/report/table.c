@@ -84,7 +84,7 @@ START_TEST(shares_need_a_comparable_parent) {
 START_TEST(footnotes_say_what_to_do) {
     add(node_at(NULL, "waiting"), &span, 1, 0, 0)->pending = 3;
     add(node_at(NULL, "running"), &host, 0, 0, 0)->open = 1;
-    add(node_at(NULL, "hollow"), &busy, 1, 0, 0)->tally.drops[GPUTIME_DROP_EMPTY] = 2;
+    gti_tally_drop(&add(node_at(NULL, "hollow"), &busy, 1, 0, 0)->tally, GPUTIME_DROP_EMPTY, 2);
     gti_row *tiny = add(node_at(NULL, "tiny"), &span, GTI_SEVERAL_STREAMS, 5, 3000);
     tiny->floor_ns = 20000;
     tiny->pending = 1;
@@ -111,7 +111,7 @@ START_TEST(footnotes_say_what_to_do) {
 START_TEST(every_drop_has_advice) {
     gti_row *row = add(node_at(NULL, "unlucky"), &span, 1, 0, 0);
     for (int reason = 1; reason < GTI_DROP_REASONS; reason++)
-        row->tally.drops[reason] = 1;
+        gti_tally_drop(&row->tally, reason, 1);
     const char *text = table();
     ck_assert_uint_eq(count_of(text, "] 1 dropped ("), GTI_DROP_REASONS - 1);
     ASSERT_LACKS(text, "(null)");
