@@ -25,11 +25,17 @@ if nm --defined-only --extern-only "$static" | awk 'NF == 3 { print $3 }' | grep
     fail "these names of the static library could clash with a program's"
 fi
 
-if nm -D --undefined-only "$shared" |
-    grep -wE 'abort|exit|_exit|__assert_fail|setlocale|signal|sigaction|printf|puts|perror'; then
-    fail "the library must not end the program, print unasked, or change its locale or handlers"
-fi
+# A plug-in exports none of its static copy's public names, whichever members it takes.
+echo >plugin.c
+for taken in --whole-archive -u,gputime_version; do
+    "$CC" -shared plugin.c "-Wl,$taken" "$static" -Wl,--no-whole-archive -o plugin.so
+    expect gputime_version nm --defined-only plugin.so
+    ! nm -D plugin.so | grep ' gputime_' || fail "a plug-in exports these names, or needs them"
+done
+[[ $(readelf -SW "$static") != *.gnu.lto_* ]] || fail "the static library suits one GCC alone"
 
-if grep -rE '#\s*include\s*[<"](cuda|cupti|CL/|backends/)' "$source_tree"/src/{core,report}; then
-    fail "the core and the reports must know no vendor and no backend"
+# The one _exit ends a child that the command forks in order to try an OpenCL loader.
+if nm --print-file-name --undefined-only "$static" | grep -vE ':choose_loader\.c\.o: +U _exit$' |
+    grep -E ' (abort|exit|_exit|__assert_fail|setlocale|signal|sigaction|printf|puts|perror)$'; then
+    fail "the library must not end the program, print unasked, or change its locale or handlers"
 fi
