@@ -8,33 +8,29 @@ add_library(gputime_internals INTERFACE)
 target_include_directories(gputime_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gputime_internals INTERFACE gputime_vendor_headers)
 
-foreach(library gputime gputime_static)
+# The sources are compiled once, for both libraries.
+add_library(gputime_objects OBJECT)
+function(gputime_sources)
+  target_sources(gputime_objects PRIVATE ${ARGN})
+endfunction()
+
+foreach(library gputime_objects gputime gputime_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME gputime C_VISIBILITY_PRESET hidden)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PRIVATE $<BUILD_INTERFACE:gputime_internals>
                                            ${CMAKE_THREAD_LIBS_INIT} ${CMAKE_DL_LIBS} m)
+  target_compile_definitions(${library} PRIVATE GPUTIME_BUILDING_SHARED)
   target_compile_options(${library} PRIVATE -Wconversion -Wmissing-prototypes -fno-plt
                                             -fno-semantic-interposition)
 endforeach()
+include(${PROJECT_SOURCE_DIR}/cmake/Libraries.cmake)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/gputime.map)
 set_target_properties(gputime PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                                          LINK_DEPENDS ${exports})
-target_compile_definitions(gputime PRIVATE GPUTIME_BUILDING_SHARED)
-# A start and a stop cross several files, and each call shows in their cost.
-include(CheckIPOSupported)
-check_ipo_supported(RESULT can_inline LANGUAGES C)
-if(can_inline AND NOT GPUTIME_SANITIZE)
-  set_target_properties(gputime PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
-endif()
 # Never unloaded: threads, drivers and exit handlers hold pointers into it.
 target_link_options(gputime PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
-
-function(gputime_sources)
-  target_sources(gputime PRIVATE ${ARGN})
-  target_sources(gputime_static PRIVATE ${ARGN})
-endfunction()
 
 # What `gputime run` loads into a program. It is built and installed with the command.
 add_library(gputime_inject MODULE EXCLUDE_FROM_ALL)

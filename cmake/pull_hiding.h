@@ -1,0 +1,2 @@
+/* Goes before each source of the library: see Libraries.cmake. */
+__asm__(".globl gti_hiding");
