@@ -37,20 +37,21 @@ typedef struct gputime_bench_options {
 typedef enum gputime_bench_end {
     GPUTIME_BENCH_PRECISE = 1, /* the interval is within the precision */
     GPUTIME_BENCH_OUT_OF_TIME = 2,
-    GPUTIME_BENCH_OUT_OF_SAMPLES = 3
+    GPUTIME_BENCH_OUT_OF_SAMPLES = 3 /* or, on a coarse clock, more would not help */
 } gputime_bench_end;
 
 /* Reasons not to trust a result. */
 enum {
-    GPUTIME_BENCH_DRIFT = 1,     /* the readings moved through the run */
-    GPUTIME_BENCH_THROTTLED = 2, /* a CUDA device ran more than 10% below its rated clock */
-    GPUTIME_BENCH_TWO_MODES = 4  /* the readings fall into two groups */
+    GPUTIME_BENCH_DRIFT = 1,       /* the readings moved through the run */
+    GPUTIME_BENCH_THROTTLED = 2,   /* a CUDA device ran more than 10% below its rated clock */
+    GPUTIME_BENCH_TWO_MODES = 4,   /* the readings fall into two groups */
+    GPUTIME_BENCH_COARSE_CLOCK = 8 /* the clock's tick is too long for the precision */
 };
 
 typedef struct gputime_bench_result {
     size_t size;
     double median_ns;
-    double ci_low_ns, ci_high_ns; /* the 95% interval of the median */
+    double ci_low_ns, ci_high_ns; /* the 95% interval of the median, at least a tick wide */
     uint64_t samples;
     uint64_t warm_up_samples; /* left out */
     /* "cupti", "gated events", "opencl events", "gated markers" or "host clock" */

@@ -159,8 +159,17 @@ static gputime_status sample(job *run) {
     gputime_bench_result *result = &run->result;
     gputime_take_stats(run->bench.timer, &(gputime_stats)GPUTIME_STATS_INIT);
     double *samples;
-    gputime_status status = gti_sample(&(gti_sampler){draw, now, run, rig->resolution_ns},
-                                       &run->options, result, &samples);
+    gti_sampler sampler = {.draw = draw,
+                           .now = now,
+                           .user = run,
+                           .resolution_ns = rig->resolution_ns,
+                           .tick_ns = rig->tick_ns,
+                           .biased = rig->biased,
+                           .bias_ns = result->bias_ns};
+    gputime_status status = gti_sample(&sampler, &run->options, result, &samples);
+    if (status == GPUTIME_OK && isinf(result->ci_high_ns))
+        status = gti_bench_fail(&run->bench, GPUTIME_ERROR_UNSUPPORTED,
+                                "the clock never moved during a sample; give each call more work");
     if (status == GPUTIME_OK && result->median_ns < run->empty_below_ns)
         status = gti_bench_fail(&run->bench, GPUTIME_ERROR_NO_RESULT,
                                 "its function enqueued nothing on the stream");
@@ -168,8 +177,6 @@ static gputime_status sample(job *run) {
         if (rig->is_throttled && rig->is_throttled(rig->state))
             result->warnings |= GPUTIME_BENCH_THROTTLED;
         result->median_ns = fmax(result->median_ns, 0);
-        result->ci_low_ns = fmax(result->ci_low_ns, 0);
-        result->ci_high_ns = fmax(result->ci_high_ns, 0);
         add_row(run, samples);
     }
     free(samples);

@@ -23,6 +23,7 @@ typedef struct run {
     size_t count, capacity;
     size_t batch;
     gti_estimate before; /* of the last window */
+    double tick_ns;      /* the least that any window has shown */
 } run;
 
 static double spent_since(const run *state, uint64_t time) {
@@ -55,11 +56,40 @@ static gputime_status draw_batch(run *state) {
     return status;
 }
 
-static bool is_precise(const run *state) {
+/* Of this window, which also tells more of the clock's tick. */
+static gti_estimate estimate_window(run *state) {
     gti_estimate estimate = gti_estimate_median(state->samples, state->count, state->scratch);
+    const double *sorted = state->scratch;
+    double tick_ns = sorted[0] == sorted[state->count - 1] ? state->sampler->tick_ns : 0;
+    if (tick_ns == 0)
+        tick_ns = gti_estimate_tick(sorted, state->count, -state->sampler->bias_ns);
+    if (tick_ns > 0)
+        state->tick_ns = fmin(state->tick_ns, tick_ns);
+    return estimate;
+}
+
+/* A reading stands for any time within half a tick of it, and so does the bias. */
+static gti_estimate widen(const run *state, gti_estimate estimate) {
+    double margin = state->sampler->biased ? state->tick_ns : state->tick_ns / 2;
+    estimate.low = fmax(estimate.low - margin, 0);
+    estimate.high = fmax(estimate.high + margin, estimate.low + state->tick_ns);
+    return estimate;
+}
+
+static bool is_precise(const run *state, gti_estimate estimate) {
     double reach = fmax(estimate.high - estimate.median, estimate.median - estimate.low);
     /* Fewer than six samples have no 95% interval. */
     return state->count >= 6 && reach <= state->options->precision * estimate.median;
+}
+
+/* Whether the clock alone keeps the interval wider than the precision. */
+static bool is_clock_coarse(const run *state, double median) {
+    return widen(state, (gti_estimate){median, median, median}).high - median >
+           state->options->precision * median;
+}
+
+static double resolution_of(const run *state) {
+    return fmax(state->sampler->resolution_ns, state->tick_ns);
 }
 
 static gputime_status warm_up(run *state) {
@@ -89,8 +119,12 @@ static gputime_status fill_window(run *state, gputime_bench_end *ended) {
                  spent_since(state, state->window_began) < SHORTEST_WINDOW)
             continue;
         check_at = state->count + state->count / 4;
-        if (is_precise(state))
+        gti_estimate estimate = estimate_window(state);
+        if (is_precise(state, widen(state, estimate)))
             *ended = GPUTIME_BENCH_PRECISE;
+        else if (!*ended && isfinite(state->tick_ns) && is_clock_coarse(state, estimate.median) &&
+                 estimate.high - estimate.low < state->tick_ns / 2)
+            *ended = GPUTIME_BENCH_OUT_OF_SAMPLES; /* no more of them would narrow it */
         if (*ended)
             return GPUTIME_OK;
     }
@@ -98,17 +132,16 @@ static gputime_status fill_window(run *state, gputime_bench_end *ended) {
 
 static double drift_of(const run *state) {
     double drift = gti_drift(state->samples, state->count, state->scratch);
-    return drift > state->sampler->resolution_ns ? drift : 0;
+    return drift > resolution_of(state) ? drift : 0;
 }
 
 static bool is_steady(const run *state) {
     gti_estimate estimate = gti_estimate_median(state->samples, state->count, state->scratch);
-    return gti_difference(estimate, state->before) <= state->sampler->resolution_ns &&
-           drift_of(state) == 0;
+    return gti_difference(estimate, state->before) <= resolution_of(state) && drift_of(state) == 0;
 }
 
 static void start_window(run *state, gputime_bench_result *result) {
-    state->before = gti_estimate_median(state->samples, state->count, state->scratch);
+    state->before = estimate_window(state);
     result->warm_up_samples += state->count;
     state->count = 0;
     state->window_began = state->sampler->now(state->sampler->user);
@@ -116,13 +149,15 @@ static void start_window(run *state, gputime_bench_result *result) {
 
 static void summarise(const run *state, gputime_bench_result *result) {
     double drift = drift_of(state);
-    gti_estimate estimate = gti_estimate_median(state->samples, state->count, state->scratch);
-    double matters =
-        fmax(state->options->precision * estimate.median, state->sampler->resolution_ns);
+    gti_estimate estimate =
+        widen(state, gti_estimate_median(state->samples, state->count, state->scratch));
+    double matters = fmax(state->options->precision * estimate.median, resolution_of(state));
     result->median_ns = estimate.median;
     result->ci_low_ns = estimate.low;
     result->ci_high_ns = estimate.high;
     result->samples = state->count;
+    if (is_clock_coarse(state, estimate.median))
+        result->warnings |= GPUTIME_BENCH_COARSE_CLOCK;
     if (drift > matters)
         result->warnings |= GPUTIME_BENCH_DRIFT;
     if (gti_has_two_modes(state->scratch, state->count, 2 * matters))
@@ -131,7 +166,7 @@ static void summarise(const run *state, gputime_bench_result *result) {
 
 gputime_status gti_sample(const gti_sampler *sampler, const gputime_bench_options *options,
                           gputime_bench_result *result, double **samples) {
-    run state = {.sampler = sampler, .options = options, .batch = 1};
+    run state = {.sampler = sampler, .options = options, .batch = 1, .tick_ns = INFINITY};
     gputime_status status = warm_up(&state);
     while (status == GPUTIME_OK) {
         start_window(&state, result);

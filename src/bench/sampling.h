@@ -11,11 +11,15 @@ typedef struct gti_sampler {
     gputime_status (*draw)(void *user, double *samples, size_t count);
     uint64_t (*now)(void *user);
     void *user;
-    double resolution_ns; /* differences up to this are the clock's steps, and mean nothing */
+    double resolution_ns; /* differences up to this, or up to the measured tick, mean nothing */
+    double tick_ns;       /* of the clock, for when all readings are the same; 0 if not known */
+    bool biased;          /* `bias_ns`, read from the same clock, was taken off each sample */
+    double bias_ns;
 } gti_sampler;
 
 /* The options must have their defaults filled in. Sets the result's median, interval, counts, end
- * and warnings, and gives its samples, in order, for the caller to free. */
+ * and warnings, and gives its samples, in order, for the caller to free. The interval is never
+ * narrower than the clock's tick, and has no upper end if the clock never moved. */
 gputime_status gti_sample(const gti_sampler *, const gputime_bench_options *,
                           gputime_bench_result *, double **samples);
 

@@ -12,8 +12,9 @@
 typedef struct gti_rig {
     gputime_stream stream; /* to measure on; it may differ from the caller's in its backend */
     const char *method;
-    double resolution_ns;
-    bool biased; /* its readings include a fixed cost of its own */
+    double resolution_ns; /* differences up to this mean nothing */
+    double tick_ns;       /* of its clock, for when all readings are the same; 0 if not known */
+    bool biased;          /* its readings include a fixed cost of its own */
     void *state;
 
     /* Before each sample: clears the cache if asked to, and keeps samples from overlapping. */

@@ -38,6 +38,39 @@ double gti_drift(const double *values, size_t count, double *scratch) {
     return gti_difference(first, last);
 }
 
+/* Converting ticks puts each reading a nanosecond or two off, which is no step. */
+static const double ROUNDING_NS = 2, LEAST_ROUNDED_TICK_NS = 16;
+
+static double least_step(const double *sorted, size_t count, double zero, double more_than) {
+    double least = 0;
+    double from = zero;
+    for (size_t i = 0; i < count; i++) {
+        double step = sorted[i] - from;
+        if (step > more_than) {
+            least = least > 0 && least < step ? least : step;
+            from = sorted[i];
+        }
+    }
+    return least;
+}
+
+double gti_estimate_tick(const double *sorted, size_t count, double zero) {
+    double tick = least_step(sorted, count, zero, ROUNDING_NS);
+    if (tick < LEAST_ROUNDED_TICK_NS)
+        return least_step(sorted, count, zero, 0);
+    /* Euclid's algorithm, in which the rounding grows with each multiple. */
+    for (size_t i = 0; i < count;) {
+        double ticks = round((sorted[i] - zero) / tick);
+        double rest = fabs(sorted[i] - zero - ticks * tick);
+        i++;
+        if (rest > ROUNDING_NS * (ticks + 1)) {
+            tick = rest;
+            i = 0;
+        }
+    }
+    return tick;
+}
+
 /* The split that best separates two groups of at least a tenth each (Otsu's), outliers left out. */
 static size_t best_split(const double *sorted, size_t count) {
     size_t from = count / 20;

@@ -19,6 +19,10 @@ double gti_difference(gti_estimate, gti_estimate);
 /* The same for the first and the last third of the values. */
 double gti_drift(const double *values, size_t count, double *scratch);
 
+/* The step of the clock that gave these sorted readings, on which no time at all reads `zero`. It
+ * is an upper bound, which is nearer the more they vary; 0 if all are `zero`. */
+double gti_estimate_tick(const double *sorted, size_t count, double zero);
+
 /* Whether sorted values form two groups, with a gap that is wider than `least_gap` and than both.
  */
 bool gti_has_two_modes(const double *sorted, size_t count, double least_gap);

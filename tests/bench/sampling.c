@@ -15,6 +15,7 @@ typedef struct source {
     double slow_by, slow_for_ns;      /* a slow start that fades */
     double creep;                     /* the share by which it slows in each second */
     double second_mode, second_share; /* a factor, and how often it applies */
+    double tick_ns;                   /* of its clock, if that is coarse */
 } source;
 
 static double normal(source *from) {
@@ -31,7 +32,11 @@ static gputime_status draw(void *user, double *samples, size_t count) {
                      (1 + slow + from->creep * from->now_ns / 1e9);
         if (erand48(from->seed) < from->second_share)
             samples[i] *= from->second_mode;
+        double began = from->now_ns;
         from->now_ns += samples[i];
+        if (from->tick_ns > 0)
+            samples[i] = floor(floor(from->now_ns / from->tick_ns) * from->tick_ns) -
+                         floor(floor(began / from->tick_ns) * from->tick_ns);
     }
     return GPUTIME_OK;
 }
@@ -50,7 +55,8 @@ static gputime_bench_result run(source *from, unsigned short seed, gputime_bench
     from->now_ns = 0;
     gputime_bench_result result = GPUTIME_BENCH_RESULT_INIT;
     double *samples;
-    ASSERT_OK(gti_sample(&(gti_sampler){draw, now, from, 0}, &options, &result, &samples));
+    ASSERT_OK(gti_sample(&(gti_sampler){.draw = draw, .now = now, .user = from}, &options, &result,
+                         &samples));
     free(samples);
     return result;
 }
@@ -126,6 +132,30 @@ START_TEST(two_modes_are_flagged_but_outliers_are_not) {
 }
 END_TEST
 
+static const double ticks_ns[] = {52.083, 1024, 4000, 9900, 30517.578, 1e6};
+
+START_TEST(no_interval_is_narrower_than_a_tick) {
+    source from = {.noise = 0.002, .tick_ns = ticks_ns[_i]};
+    bool coarse = from.tick_ns / 2 > defaults.precision * TRUE_MEDIAN_NS;
+    for (unsigned short seed = 0; seed < 5; seed++) {
+        gputime_bench_result result = run(&from, seed, defaults);
+        ck_assert_double_le(result.ci_low_ns, TRUE_MEDIAN_NS);
+        ck_assert_double_ge(result.ci_high_ns, TRUE_MEDIAN_NS);
+        ck_assert_double_ge(result.ci_high_ns - result.ci_low_ns, from.tick_ns - 2);
+        ck_assert_double_le(result.ci_high_ns - result.ci_low_ns, 2 * from.tick_ns + 2);
+        ck_assert_uint_eq(result.warnings, coarse ? GPUTIME_BENCH_COARSE_CLOCK : 0);
+        ck_assert_int_eq(result.ended == GPUTIME_BENCH_PRECISE, !coarse);
+    }
+}
+END_TEST
+
+START_TEST(a_clock_that_never_moves_gives_no_upper_end) {
+    gputime_bench_result result = run(&(source){.tick_ns = 1e12}, 1, defaults);
+    ck_assert(isinf(result.ci_high_ns));
+    ck_assert_int_ne(result.ended, GPUTIME_BENCH_PRECISE);
+}
+END_TEST
+
 Suite *test_suite(void) {
     TCase *tests = tcase_create("sampling");
     tcase_set_timeout(tests, 120);
@@ -135,6 +165,8 @@ Suite *test_suite(void) {
     tcase_add_test(tests, the_least_samples_outrank_the_budget);
     tcase_add_test(tests, drift_is_flagged);
     tcase_add_loop_test(tests, two_modes_are_flagged_but_outliers_are_not, 0, 4);
+    tcase_add_loop_test(tests, no_interval_is_narrower_than_a_tick, 0, LENGTH(ticks_ns));
+    tcase_add_test(tests, a_clock_that_never_moves_gives_no_upper_end);
     Suite *suite = suite_create("benchmark sampling");
     suite_add_tcase(suite, tests);
     return suite;

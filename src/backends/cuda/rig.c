@@ -217,6 +217,7 @@ bool gti_open_cuda_rig(gti_rig *rig, uint64_t flags, gti_failure *failure) {
     bool cold = flags & GPUTIME_BENCH_COLD_CACHE;
     rig->state = state;
     rig->resolution_ns = 64; /* two steps of the device's clock */
+    rig->tick_ns = 32;
     rig->separate = cold ? clear_cache : NULL;
     rig->is_throttled = is_throttled;
     rig->close = close_rig;

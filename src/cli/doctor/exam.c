@@ -3,9 +3,9 @@
 #include "core/error.h"
 #include "core/pool.h"
 #include "platform/clock.h"
+#include "stats/estimators.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LONG_ENOUGH_NS = 20000000, ATTEMPTS = 6, READINGS = 200 };
@@ -105,35 +105,16 @@ static bool check_times(trial *at) {
            wrong_times(exam, exam->share_of_host, "the time that passed on the host");
 }
 
-static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static double least_gap(const double sorted[static READINGS], double more_than) {
-    double least = INFINITY;
-    for (size_t i = 1; i < READINGS; i++)
-        if (sorted[i] - sorted[i - 1] > more_than)
-            least = fmin(least, sorted[i] - sorted[i - 1]);
-    return least;
-}
-
-/* The least step between readings of many lengths. Converting a coarse clock's ticks puts each a
- * nanosecond or two off, which is no step. */
 static bool measure_resolution(trial *at) {
-    enum { ROUNDING_NS = 2 };
     double readings[READINGS];
+    double sorted[READINGS];
     for (uint32_t i = 0; i < READINGS; i++) {
         double host_ns = 0;
         if (!read_region(at, 1 + 11 * i, &readings[i], &host_ns))
             return false;
     }
-    qsort(readings, READINGS, sizeof *readings, ascending);
-    double step = least_gap(readings, ROUNDING_NS);
-    if (step < 8 * ROUNDING_NS)
-        step = least_gap(readings, 0);
-    at->exam->resolution_ns = isfinite(step) ? step : 0;
+    gti_estimate_median(readings, READINGS, sorted);
+    at->exam->resolution_ns = gti_estimate_tick(sorted, READINGS, 0);
     return true;
 }
 
