@@ -1,1 +1,2 @@
 gputime_benchmark(host SOURCES host.c)
+gputime_benchmark(names SOURCES names.c)

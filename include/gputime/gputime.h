@@ -27,7 +27,7 @@
 #include <stdio.h>
 
 #define GPUTIME_VERSION_MAJOR 0
-#define GPUTIME_VERSION_MINOR 1
+#define GPUTIME_VERSION_MINOR 2
 #define GPUTIME_VERSION_PATCH 0
 
 #ifdef GPUTIME_BUILDING_SHARED
@@ -50,7 +50,7 @@ extern "C" {
     { .size = sizeof(type) }
 #endif
 
-/* The loaded library's version, such as "0.1.0". Any thread. */
+/* The loaded library's version, such as "0.2.0". Any thread. */
 GPUTIME_API const char *gputime_version(void);
 
 /* ---- Errors ---- */
@@ -90,7 +90,7 @@ typedef enum gputime_drop {
     GPUTIME_DROP_RECORDS_LOST = 13,  /* CUPTI lost one of its records */
     GPUTIME_DROP_OVERRUN = 14,       /* a graph replay was overwritten before it was read */
     GPUTIME_DROP_OVERLAP = 15,       /* two replays of one captured region ran at once */
-    GPUTIME_DROP_UNCLOSED = 16       /* its thread ended while it was open */
+    GPUTIME_DROP_UNCLOSED = 16       /* its thread, or a scope around it, ended while it was open */
 } gputime_drop;
 
 /* The length of arrays indexed by gputime_drop, with room for reasons to come. */
@@ -294,7 +294,9 @@ GPUTIME_API gputime_status gputime_pop(void);
 GPUTIME_API gputime_timer *gputime_current(void);
 GPUTIME_API gputime_timer *gputime_get(const char *name);
 
-/* gputime_wait and gputime_reset for the whole pool. Open regions stay open. The first waits. */
+/* gputime_wait and gputime_reset for the whole pool. Open regions stay open. A reset frees
+ * every unit, and the names that are not open and whose timers were never handed out. The first
+ * waits. */
 GPUTIME_API gputime_status gputime_wait_all(double timeout_ms);
 GPUTIME_API gputime_status gputime_reset_all(void);
 
@@ -363,12 +365,27 @@ static inline gputime_status gputime_pop_(void) {
 #define gputime_push(...) gputime_push_(__VA_ARGS__)
 #define gputime_pop() gputime_pop_()
 
+/* These hand out no timer, which would keep its name through a reset. */
+GPUTIME_API gputime_status gputime_work_(double amount, const char *unit);
+GPUTIME_API uint64_t gputime_open_scope_(const char *name, gputime_stream);
+GPUTIME_API void gputime_close_scope_(uint64_t scope);
+
+static inline uint64_t gputime_scope_begin_(const char *name, gputime_stream stream) {
+    return __atomic_load_n(&gputime_dormant_, __ATOMIC_RELAXED) ? 0
+                                                                : gputime_open_scope_(name, stream);
+}
+static inline void gputime_scope_end_(const uint64_t *scope) {
+    if (!__atomic_load_n(&gputime_dormant_, __ATOMIC_RELAXED))
+        gputime_close_scope_(*scope);
+}
+
 #ifdef __cplusplus
 }
 #endif
 
-/* GPUTIME_SCOPE pushes now and pops at the end of the block, however it is left. GPUTIME_WORK adds
- * work to the current region. Defining GPUTIME_DISABLE removes both, arguments unevaluated. */
+/* GPUTIME_SCOPE pushes now and pops at the end of the block, however it is left; regions that are
+ * still open inside it are then drops. GPUTIME_WORK adds work to the current region. Defining
+ * GPUTIME_DISABLE removes both, arguments unevaluated. */
 #ifdef GPUTIME_DISABLE
 #define GPUTIME_IGNORE_(a, b) (0 ? ((void)(a), (void)(b)) : (void)0)
 #define GPUTIME_SCOPE(name, stream) GPUTIME_IGNORE_(name, stream)
@@ -376,28 +393,25 @@ static inline gputime_status gputime_pop_(void) {
 #else
 #define GPUTIME_PASTE_(a, b) a##b
 #define GPUTIME_UNIQUE_(n) GPUTIME_PASTE_(gputime_scope_, n)
-#define GPUTIME_WORK(amount, unit) ((void)gputime_add_work(gputime_current(), (amount), (unit)))
+#define GPUTIME_WORK(amount, unit) ((void)gputime_work_((amount), (unit)))
 #ifdef __cplusplus
-struct gputime_scope_ {
-    gputime_scope_(const char *name, gputime_stream stream) {
-        (void)gputime_push(name, stream);
+struct gputime_block_ {
+    gputime_block_(const char *name, gputime_stream stream)
+        : scope(gputime_scope_begin_(name, stream)) {}
+    ~gputime_block_() {
+        gputime_scope_end_(&scope);
     }
-    ~gputime_scope_() {
-        (void)gputime_pop();
-    }
-    gputime_scope_(const gputime_scope_ &) = delete;
-    gputime_scope_ &operator=(const gputime_scope_ &) = delete;
+    gputime_block_(const gputime_block_ &) = delete;
+    gputime_block_ &operator=(const gputime_block_ &) = delete;
+    uint64_t scope;
 };
 #define GPUTIME_SCOPE(name, stream)                                                                \
-    const gputime_scope_ GPUTIME_UNIQUE_(__COUNTER__)((name), (stream))
+    const gputime_block_ GPUTIME_UNIQUE_(__COUNTER__)((name), (stream))
 #else
-static inline void gputime_scope_end_(const gputime_status *pushed) {
-    (void)pushed;
-    (void)gputime_pop();
-}
 #define GPUTIME_SCOPE(name, stream)                                                                \
-    const gputime_status GPUTIME_UNIQUE_(__COUNTER__)                                              \
-        __attribute__((cleanup(gputime_scope_end_), unused)) = gputime_push((name), (stream))
+    const uint64_t GPUTIME_UNIQUE_(__COUNTER__)                                                    \
+        __attribute__((cleanup(gputime_scope_end_), unused)) =                                     \
+            gputime_scope_begin_((name), (stream))
 #endif
 #endif
 

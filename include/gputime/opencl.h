@@ -39,6 +39,8 @@ GPUTIME_API cl_event *gputime_next_event(gputime_timer *);
  * own reference. Drives. */
 GPUTIME_API gputime_status gputime_add_event(gputime_timer *, cl_event);
 
+GPUTIME_API cl_event *gputime_next_event_(void);
+
 #ifdef __cplusplus
 }
 #endif
@@ -47,7 +49,7 @@ GPUTIME_API gputime_status gputime_add_event(gputime_timer *, cl_event);
 #ifdef GPUTIME_DISABLE
 #define GPUTIME_NEXT_EVENT() NULL
 #else
-#define GPUTIME_NEXT_EVENT() gputime_next_event(gputime_current())
+#define GPUTIME_NEXT_EVENT() gputime_next_event_()
 #endif
 
 #endif

@@ -6,9 +6,11 @@
  *     prepare, begin, (next_slot | adopt)..., end, poll..., release
  *
  * Once prepare has succeeded, release follows, from any step. Calls on one region never overlap,
- * except `elapsed`, but may come from different threads. After a fork the core forgets the regions
- * that hold driver state without calling the backend. No slot waits for the device, prints, or
- * calls the library's public functions. */
+ * but may come from different threads. After a fork the core forgets the regions
+ * without calling the backend. No slot waits for the device, prints, or
+ * calls the library's public functions.
+ *
+ * A backend that the host can read on the spot has only `now`, and its regions need no memory. */
 #ifndef GTI_BACKEND_H
 #define GTI_BACKEND_H
 
@@ -86,7 +88,6 @@ typedef struct gti_backend {
     const char *name;       /* "cuda span" */
     uint64_t floor_ns;      /* readings below this are much distorted by the method itself */
     bool includes_children; /* a pushed region also counts the commands of its descendants */
-    bool survives_fork;     /* its regions hold no driver state */
     size_t region_size;
 
     /* Optional. Loads the driver, without making a context. Cheap after the first call. */
@@ -114,8 +115,9 @@ typedef struct gti_backend {
     bool (*adopt)(void *region, void *handle, gti_failure *);
     /* Optional. Makes a stream of the same API wait for a region in flight. */
     bool (*order_after)(void *region, gputime_stream waiter, gti_failure *);
-    /* Optional. The time so far of an open region. */
-    uint64_t (*elapsed)(const void *region);
+
+    /* In place of all the others: the time, which is never 0. Timelines take it for gti_now(). */
+    uint64_t (*now)(void);
 } gti_backend;
 
 /* All that the library knows of one API. Each has a folder in src/backends, and a line in list.def.

@@ -9,7 +9,7 @@
 /* The timer whose open region takes a command, or NULL. */
 static gputime_timer *collector(gputime_timer *timer, uint32_t backend_id) {
     for (; timer; timer = timer->pushed ? timer->parent : NULL) {
-        gti_region *open = atomic_load_explicit(&timer->open, memory_order_relaxed);
+        gti_region *open = gti_open_region(timer);
         if (open && open->ticket.backend->id == backend_id)
             return timer->fate == GTI_TO_MEASURE && !gti_timer_forked(timer) ? timer : NULL;
     }
@@ -18,8 +18,7 @@ static gputime_timer *collector(gputime_timer *timer, uint32_t backend_id) {
 
 static gputime_status lose_command(gputime_timer *timer, const gti_failure *failure) {
     if (failure->drop != GPUTIME_DROP_NONE) {
-        timer->fate = GTI_TO_DROP;
-        timer->failure = *failure;
+        gti_timer_doom(timer, failure);
         gti_spoil(timer, timer->account->backend, failure);
     }
     return gti_timer_raise(timer, failure);
@@ -29,7 +28,7 @@ void *gti_timer_next_slot(gputime_timer *timer, uint32_t backend_id) {
     timer = collector(timer, backend_id);
     if (!timer)
         return NULL;
-    gti_region *open = atomic_load_explicit(&timer->open, memory_order_relaxed);
+    gti_region *open = gti_open_region(timer);
     gti_failure failure;
     void *slot = open->ticket.backend->next_slot(open->state, &failure);
     if (!slot)
@@ -37,10 +36,10 @@ void *gti_timer_next_slot(gputime_timer *timer, uint32_t backend_id) {
     return slot;
 }
 
-/* GPUTIME_OK with a NULL timer means that the pool is off, so that there is no current one. */
+/* GPUTIME_OK with a NULL timer means that there is no current one because the pool was off. */
 static gputime_status check_open(gputime_timer *timer, const char *call) {
     if (!timer)
-        return gti_pool_is_off() ? GPUTIME_OK : gti_no_timer();
+        return gti_pool_is_skipping() ? GPUTIME_OK : gti_no_timer();
     return gputime_is_recording(timer) ? GPUTIME_OK : gti_need_recording(timer, call);
 }
 
@@ -53,7 +52,7 @@ gputime_status gti_timer_adopt(gputime_timer *timer, uint32_t backend_id, void *
     timer = collector(timer, backend_id);
     if (!timer)
         return GPUTIME_OK;
-    gti_region *open = atomic_load_explicit(&timer->open, memory_order_relaxed);
+    gti_region *open = gti_open_region(timer);
     gti_failure failure;
     if (!open->ticket.backend->adopt(open->state, handle, &failure))
         return lose_command(timer, &failure);
@@ -62,21 +61,23 @@ gputime_status gti_timer_adopt(gputime_timer *timer, uint32_t backend_id, void *
 
 gputime_status gputime_set_tag(gputime_timer *timer, uint64_t tag) {
     gputime_status status = check_open(timer, "setting a tag");
-    if (status == GPUTIME_OK && timer)
-        timer->tag = tag;
-    return status;
+    if (status != GPUTIME_OK || !timer)
+        return status;
+    gti_details *details = gti_timer_details(timer);
+    if (!details)
+        return gti_timer_misuse(timer, GPUTIME_ERROR_MEMORY, "out of memory for a tag");
+    details->tag = tag;
+    return GPUTIME_OK;
 }
 
 static gputime_status set_unit(gputime_timer *timer, const char *unit) {
-    if (timer->unit[0])
-        return gti_timer_misuse(timer, GPUTIME_ERROR_ARGUMENT, "its work has another unit already");
-    size_t length = strnlen(unit, GTI_UNIT_SIZE);
-    if (length == GTI_UNIT_SIZE)
-        return gti_timer_misuse(timer, GPUTIME_ERROR_LIMIT, "past the limit of 31 bytes in a unit");
+    if (timer->unit && strcmp(timer->unit, unit) == 0)
+        return GPUTIME_OK;
+    gti_failure failure;
     gti_timer_lock(timer);
-    memcpy(timer->unit, unit, length + 1);
+    bool set = gti_timer_set_unit(timer, unit, &failure);
     gti_release(&timer->lock);
-    return GPUTIME_OK;
+    return set ? GPUTIME_OK : gti_timer_raise(timer, &failure);
 }
 
 gputime_status gputime_add_work(gputime_timer *timer, double amount, const char *unit) {
@@ -86,11 +87,18 @@ gputime_status gputime_add_work(gputime_timer *timer, double amount, const char 
     if (!(amount >= 0) || !isfinite(amount) || !unit || !unit[0])
         return gti_timer_misuse(timer, GPUTIME_ERROR_ARGUMENT,
                                 "work needs a unit, and an amount that is finite and not negative");
-    if (strcmp(timer->unit, unit) != 0)
-        status = set_unit(timer, unit);
+    status = set_unit(timer, unit);
     if (status == GPUTIME_OK)
         timer->work = timer->work < 0 ? amount : timer->work + amount;
     return status;
+}
+
+gputime_status gputime_work_(double amount, const char *unit) {
+    return gputime_add_work(gti_pool_current(), amount, unit);
+}
+
+void *gti_pool_next_slot(uint32_t backend_id) {
+    return gti_timer_next_slot(gti_pool_current(), backend_id);
 }
 
 /* Hold the lock. */
@@ -100,17 +108,19 @@ static bool order_after(gputime_timer *timer, gputime_stream waiter, const gti_b
     if (ours && ours->api->bit != theirs->api->bit)
         return gti_fail(failure, GPUTIME_ERROR_BACKEND, GPUTIME_DROP_NONE,
                         "only a stream of its own API can wait for it");
-    if (timer->has_captured) /* a finished replay would pass for the last stop */
+    if (gti_details_of(timer)->has_captured) /* a finished replay would pass for the last stop */
         return gti_fail(failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_NONE,
                         "it has captured regions, whose replays leave no stop to wait for");
-    gti_region *last = timer->newest;
+    gti_region *last = gti_details_of(timer)->newest;
     if (last && last->ticket.index + 1 == timer->closed && timer->last_order < timer->closed) {
         if (!last->ticket.backend->order_after)
             return gti_fail(failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_NONE,
                             "its backend leaves no mark that a stream could wait for");
         return last->ticket.backend->order_after(last->state, waiter, failure);
     }
-    if (timer->last_measured || timer->last_failure.drop == GPUTIME_DROP_EMPTY)
+    if (timer->last == GTI_LAST_MEASURED ||
+        (timer->last == GTI_LAST_FAILED &&
+         gti_details_of(timer)->last_failure.drop == GPUTIME_DROP_EMPTY))
         return true; /* the device is past it already */
     return gti_fail(failure, GPUTIME_ERROR_NO_RESULT, GPUTIME_DROP_NONE,
                     "there is no last stop to wait for: none yet, or it was dropped");
@@ -119,11 +129,13 @@ static bool order_after(gputime_timer *timer, gputime_stream waiter, const gti_b
 gputime_status gputime_order_after(gputime_timer *timer, gputime_stream waiter) {
     if (!timer)
         return gti_no_timer();
+    GTI_DEFER_CANCELLATION;
     gti_failure failure;
     const gti_backend *theirs = gti_backend_of(&waiter, &failure);
     gti_timer_lock(timer);
     bool ordered = theirs && order_after(timer, waiter, theirs, &failure);
     gti_release(&timer->lock);
+    gti_tidy();
     if (ordered)
         return GPUTIME_OK;
     failure.drop = GPUTIME_DROP_NONE;
@@ -134,27 +146,28 @@ void gti_timer_record(gputime_timer *timer, const gti_backend *backend, gti_plac
                       const gti_result *result, double work, const char *unit, bool corrected) {
     if (!timer || (timer->node && gti_pool_is_off()))
         return;
-    bool has_work = unit && (strcmp(timer->unit, unit) == 0 || set_unit(timer, unit) == GPUTIME_OK);
+    bool has_work = unit && set_unit(timer, unit) == GPUTIME_OK;
     gti_result no_room = {0};
     gti_notice notice;
     notice.failure.status = GPUTIME_OK;
     gti_timer_lock(timer);
-    gti_account *current = timer->account;
-    if (!gti_timer_select(timer, backend, place.device)) {
+    gti_account *account = gti_timer_account(timer, backend, place.device);
+    if (!account) {
         gti_fail_memory(&no_room.failure);
         result = &no_room;
+        account = timer->account;
     }
     gti_ticket ticket = {.backend = backend,
-                         .account = timer->account,
+                         .account = account,
                          .place = place,
                          .index = timer->closed++,
                          .work = has_work ? work : -1};
-    gti_tally *tally = &timer->account->tally;
+    gti_tally *tally = &account->tally;
     uint64_t before = tally->count;
-    gti_queue_settle(timer, &ticket, result, &notice);
+    gti_settle(timer, &ticket, result, &notice);
     tally->corrected += corrected && tally->count > before;
-    if (atomic_load_explicit(&timer->state, memory_order_relaxed) == GTI_RECORDING)
-        timer->account = current; /* the open region's */
+    if (!gti_timer_is_recording(timer)) /* else it stays the open region's */
+        timer->account = account;
     gti_release(&timer->lock);
     gti_raise_notice(&notice);
 }

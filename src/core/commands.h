@@ -9,4 +9,7 @@
 void *gti_timer_next_slot(gputime_timer *, uint32_t backend_id);
 gputime_status gti_timer_adopt(gputime_timer *, uint32_t backend_id, void *handle);
 
+/* A slot of this thread's innermost pushed region. */
+void *gti_pool_next_slot(uint32_t backend_id);
+
 #endif

@@ -47,10 +47,7 @@ static void remember(const stored_error *raised) {
         if (!made)
             return;
         made->hook.finish = forget_errors;
-        if (!gti_at_thread_end(&made->hook)) {
-            free(made);
-            return;
-        }
+        gti_at_thread_end(&made->hook);
         errors = made;
     }
     errors->last = *raised;

@@ -18,15 +18,16 @@ typedef struct gti_recent {
 } gti_recent;
 
 typedef struct gti_names {
-    gti_recent *recent;       /* by pointer and parent; may forget */
-    gputime_timer **table;    /* by text and parent; in the same allocation */
-    uint32_t capacity, count; /* `recent` has `capacity` elements, and `table` twice that */
+    gti_recent *recent;      /* by pointer and parent; may forget */
+    gputime_timer **table;   /* by text and parent; in the same allocation */
+    uint32_t sets, capacity; /* their lengths */
+    uint32_t count;
 } gti_names;
 
 static inline gti_recent *gti_names_recent(const gti_names *names, const gputime_timer *parent,
                                            const char *name) {
     uint64_t hash = ((uintptr_t)name ^ (uintptr_t)parent << 7) * UINT64_C(0x9E3779B97F4A7C15);
-    return &names->recent[(hash >> 32) * names->capacity >> 32];
+    return &names->recent[(hash >> 32) * names->sets >> 32];
 }
 
 /* The quick try. The name must not be NULL. */
@@ -37,8 +38,7 @@ static inline gputime_timer *gti_names_recall(const gti_names *names, const gput
     const gti_recent *set = gti_names_recent(names, parent, name);
     for (int way = 0; way < GTI_RECENT_WAYS; way++) {
         gputime_timer *timer = set->timers[way];
-        if (set->given[way] == name && timer->parent == parent &&
-            !strcmp(timer->short_name[0] ? timer->short_name : timer->node->name, name))
+        if (set->given[way] == name && timer->parent == parent && !strcmp(timer->node->name, name))
             return timer;
     }
     return NULL;
@@ -51,6 +51,9 @@ gputime_timer *gti_names_find(gti_names *, const gputime_timer *parent, const ch
 /* Makes room for one more, which can then be added without fail. */
 bool gti_names_reserve(gti_names *);
 void gti_names_add(gti_names *, gputime_timer *);
+
+/* Makes it hold just these, which were all in it. */
+void gti_names_rebuild(gti_names *, gputime_timer *first);
 
 void gti_names_free(gti_names *);
 

@@ -1,134 +1,182 @@
-/* The pool's threads and paths. */
+/* The pool's threads, their timers, and when those are freed. */
 #include "core/threads.h"
-#include "platform/lock.h"
 
 #include <stdlib.h>
 
-gti_pool_state gti_pool = {.lock.level = GTI_LEVEL_POOL};
+gti_pool_state gti_pool = {.visit_lock.level = GTI_LEVEL_POOL, .paths_lock.level = GTI_LEVEL_PATHS};
 _Atomic(gti_slice_sink) gti_sink;
 static _Atomic(gti_collector) collector;
 
-static void link_thread(gti_thread **list, gti_thread *thread) {
-    thread->next = *list;
-    thread->link = list;
-    if (thread->next)
-        thread->next->link = &thread->next;
-    *list = thread;
+#define EACH_THREAD(each)                                                                          \
+    for (gti_thread * (each) = atomic_load(&gti_pool.threads); (each);                             \
+         (each) = atomic_load(&(each)->next))
+#define EACH_TIMER(each, thread)                                                                   \
+    for (gputime_timer * (each) = atomic_load(&(thread)->timers); (each);                          \
+         (each) = (each)->next_of_thread)
+
+void gti_visit_begin(void) {
+    gti_acquire_last(&gti_pool.visit_lock);
+    gti_estate_gather();
 }
 
-static void unlink_thread(gti_thread *thread) {
-    *thread->link = thread->next;
-    if (thread->next)
-        thread->next->link = thread->link;
+static bool try_visit(void) {
+    if (!gti_try_acquire(&gti_pool.visit_lock))
+        return false;
+    gti_estate_gather();
+    return true;
 }
 
-/* Moves the results of an ended thread's finished timers to the pool, and frees those. */
-static void retire(gti_thread *thread) {
-    for (gputime_timer **link = &thread->timers; *link;) {
-        gputime_timer *timer = *link;
+void gti_visit_end(const gti_notice *notice) {
+    gti_release(&gti_pool.visit_lock);
+    gti_trim();
+    gti_raise_notice(notice);
+}
+
+/* Frees the timers that `goes` picks, newest first and so children first. */
+static void free_timers(gti_thread *thread, bool (*goes)(gputime_timer *)) {
+    for (gputime_timer *timer = atomic_load(&thread->timers), *before = NULL, *next; timer;
+         timer = next) {
+        next = timer->next_of_thread;
         gti_timer_lock(timer);
-        bool finished = !gti_timer_held(timer) && gti_timer_pour(timer, timer->node, true);
+        bool going = goes(timer);
         gti_release(&timer->lock);
-        if (finished) {
-            *link = timer->next_of_thread;
-            gti_timer_free(timer);
-        } else {
-            link = &timer->next_of_thread;
+        if (!going) {
+            before = timer;
+            continue;
         }
+        if (before)
+            before->next_of_thread = next;
+        else
+            atomic_store(&thread->timers, next);
+        gti_node *path = timer->node;
+        gti_timer_free(timer);
+        gti_path_release(path);
     }
-    if (!thread->timers) {
-        unlink_thread(thread);
-        gti_pool.ended_count--;
-        free(thread);
-    }
+}
+
+static bool hands_in_its_results(gputime_timer *timer) {
+    return !gti_timer_held(timer) &&
+           (!gti_timer_shows(timer) ||
+            (gti_path_revive(timer->node) && gti_timer_pour(timer, timer->node, true)));
+}
+
+static void remove_thread(gti_thread *thread) {
+    gti_acquire(&gti_pool.paths_lock);
+    _Atomic(gti_thread *) *link = &gti_pool.threads;
+    while (atomic_load(link) != thread)
+        link = &atomic_load(link)->next;
+    atomic_store(link, atomic_load(&thread->next));
+    gti_release(&gti_pool.paths_lock);
+    atomic_fetch_sub(&gti_pool.ended, 1);
+    free(thread);
+}
+
+static void retire(gti_thread *thread) {
+    free_timers(thread, hands_in_its_results);
+    if (!atomic_load(&thread->timers))
+        remove_thread(thread);
 }
 
 void gti_pool_retire(gti_notice *notice) {
-    for (gti_thread *thread = gti_pool.ended, *next; thread; thread = next) {
-        next = thread->next;
-        for (gputime_timer *timer = thread->timers; timer; timer = timer->next_of_thread) {
+    for (gti_thread *thread = atomic_load(&gti_pool.threads), *next; thread; thread = next) {
+        next = atomic_load(&thread->next);
+        if (!atomic_load(&thread->ended))
+            continue;
+        EACH_TIMER(timer, thread) {
             gti_timer_lock(timer);
-            gti_queue_sweep(timer, false, notice);
+            gti_flight_sweep(timer, false, notice);
             gti_release(&timer->lock);
         }
         retire(thread);
     }
-    gti_pool.sweep_at = 2 * gti_pool.ended_count + 8;
+    gti_pool.retire_at = 2 * atomic_load(&gti_pool.ended) + 8;
 }
 
 /* An ending thread may not poll, so new threads collect what ended ones left in flight. */
 void gti_pool_join(gti_thread *thread) {
-    gti_notice notice = {0};
-    gti_acquire(&gti_pool.lock);
-    link_thread(&gti_pool.running, thread);
-    if (gti_pool.ended_count >= gti_pool.sweep_at)
-        gti_pool_retire(&notice);
-    gti_release(&gti_pool.lock);
-    gti_raise_notice(&notice);
+    GTI_DEFER_CANCELLATION;
+    thread->resets = atomic_load(&gti_pool.resets);
+    gti_acquire(&gti_pool.paths_lock);
+    atomic_store(&thread->next, atomic_load(&gti_pool.threads));
+    atomic_store(&gti_pool.threads, thread);
+    gti_release(&gti_pool.paths_lock);
+    if (try_visit()) {
+        gti_notice notice = {0};
+        if (atomic_load(&gti_pool.ended) >= gti_pool.retire_at)
+            gti_pool_retire(&notice);
+        gti_release(&gti_pool.visit_lock);
+        gti_tidy();
+        gti_raise_notice(&notice);
+    }
 }
 
 void gti_pool_leave(gti_thread *thread) {
-    gti_acquire(&gti_pool.lock);
-    unlink_thread(thread);
-    link_thread(&gti_pool.ended, thread);
-    gti_pool.ended_count++;
+    gti_visit_begin();
+    atomic_fetch_add(&gti_pool.ended, 1);
+    atomic_store(&thread->ended, true);
     retire(thread);
-    gti_release(&gti_pool.lock);
-}
-
-static gti_node *find_path(gti_node *parent, const char *name, size_t length,
-                           gti_failure *failure) {
-    gti_node *node = gti_tree_find(&gti_pool.paths, parent, name, length);
-    if (!node && gti_pool.paths.count >= GTI_MAX_REGIONS) {
-        gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
-                 "past the limit of 100,000 distinct regions");
-        return NULL;
-    }
-    return node ? node : gti_tree_add(&gti_pool.paths, parent, name, length);
+    gti_release(&gti_pool.visit_lock);
+    gti_tidy();
 }
 
 gputime_timer *gti_pool_add_timer(gti_thread *thread, gputime_timer *parent, const char *name,
                                   size_t length, gti_failure *failure) {
-    if (parent && parent->node->depth >= GTI_MAX_DEPTH) {
-        gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
-                 "past the limit of 128 levels of nesting");
-        return NULL;
-    }
-    gti_fail_memory(failure);
-    gti_acquire(&gti_pool.lock);
-    gti_node *node = find_path(parent ? parent->node : NULL, name, length, failure);
-    gputime_timer *timer = node ? gti_timer_new(~0U) : NULL;
+    gti_node *path = gti_path_hold(parent ? parent->node : NULL, name, length, failure);
+    gputime_timer *timer = path ? gti_timer_new() : NULL;
     if (timer) {
-        timer->node = node;
-        if (length < sizeof timer->short_name)
-            memcpy(timer->short_name, name, length);
+        timer->node = path;
         timer->parent = parent;
         timer->thread = thread;
-        timer->next_of_thread = thread->timers;
-        thread->timers = timer;
+        timer->next_of_thread = atomic_load(&thread->timers);
+        atomic_store(&thread->timers, timer);
+    } else if (path) {
+        gti_path_release(path);
+        gti_fail_memory(failure);
     }
-    gti_release(&gti_pool.lock);
     return timer;
 }
 
+static bool is_in_use(const gputime_timer *timer) {
+    return atomic_load(&timer->handed_out) || gti_timer_is_recording(timer) ||
+           gti_timer_held(timer) || gti_timer_shows(timer);
+}
+
+static bool is_unused(gputime_timer *timer) {
+    bool stays = timer->has_kept_child || is_in_use(timer);
+    timer->has_kept_child = false;
+    if (stays && timer->parent)
+        timer->parent->has_kept_child = true;
+    return !stays;
+}
+
+void gti_pool_shed(gti_thread *thread, gputime_timer *top) {
+    GTI_DEFER_CANCELLATION;
+    if (!try_visit())
+        return;
+    thread->resets = atomic_load(&gti_pool.resets);
+    if (top)
+        top->has_kept_child = true;
+    free_timers(thread, is_unused);
+    gti_names_rebuild(&thread->names, atomic_load(&thread->timers));
+    gti_release(&gti_pool.visit_lock);
+    gti_tidy();
+}
+
 void gti_pool_each(gti_timer_visit visit, void *context) {
-    gti_thread *const lists[] = {gti_pool.ended, gti_pool.running};
-    for (size_t i = 0; i < 2; i++) {
-        for (gti_thread *thread = lists[i]; thread; thread = thread->next) {
-            for (gputime_timer *timer = thread->timers; timer; timer = timer->next_of_thread) {
-                gti_timer_lock(timer);
-                visit(timer, context);
-                gti_release(&timer->lock);
-            }
+    EACH_THREAD(thread) {
+        EACH_TIMER(timer, thread) {
+            gti_timer_lock(timer);
+            visit(timer, context);
+            gti_release(&timer->lock);
         }
     }
 }
 
 static void visit_all(void *unused, gti_timer_visit visit, void *context) {
     (void)unused;
-    gti_acquire_last(&gti_pool.lock);
+    gti_visit_begin();
     gti_pool_each(visit, context);
-    gti_release(&gti_pool.lock);
+    gti_release(&gti_pool.visit_lock);
 }
 
 gputime_status gputime_wait_all(double timeout_ms) {
@@ -155,19 +203,27 @@ void gti_pool_catch_up(void) {
 static void clear(gputime_timer *timer, void *unused) {
     (void)unused;
     gti_timer_clear(timer);
+    bool stays = atomic_load(&timer->thread->ended) ? gti_timer_held(timer) != 0 : is_in_use(timer);
+    if (stays && gti_path_revive(timer->node))
+        timer->node->twin = timer->node;
 }
 
 gputime_status gputime_reset_all(void) {
+    GTI_DEFER_CANCELLATION;
     gti_notice notice = {0};
     gti_pool_catch_up();
-    gti_acquire_last(&gti_pool.lock);
+    gti_visit_begin();
+    gti_node *path;
+    for (uint32_t id = 0; (path = gti_path_at(id)); id++)
+        path->twin = NULL;
     gti_pool_each(clear, NULL);
     gti_pool_retire(&notice);
-    for (uint32_t id = 0; id < gti_pool.paths.count; id++)
-        gti_node_clear(gti_pool.paths.nodes[id]);
-    gti_pool.paths.refused = 0;
-    gti_release(&gti_pool.lock);
-    gti_trim();
+    gti_estate_discard();
+    gti_paths_prune();
+    atomic_store(&gti_pool.refused, 0);
+    atomic_fetch_add(&gti_pool.resets, 1);
+    gti_visit_end(&notice);
+    gti_stack_shed();
     return GPUTIME_OK;
 }
 
@@ -177,14 +233,4 @@ void gti_pool_set_sink(gti_slice_sink sink) {
 
 bool gti_pool_has_sink(void) {
     return atomic_load_explicit(&gti_sink, memory_order_relaxed) != NULL;
-}
-
-void gti_pool_emit(const gputime_timer *timer, const gti_ticket *ticket, const gti_result *result,
-                   gti_slice_sink sink) {
-    sink(&(gti_slice){.node = timer->node,
-                      .backend = ticket->backend,
-                      .place = ticket->place,
-                      .thread_id = timer->thread->id,
-                      .thread_name = timer->thread->name,
-                      .result = result});
 }

@@ -13,11 +13,14 @@ gputime_status gti_pool_snapshot(gti_tree *snapshot, bool take);
 /* Puts a taken snapshot back, after it could not be written. Leaves the snapshot without rows. */
 void gti_pool_restore(gti_tree *snapshot);
 
+/* A forked child's pool starts empty. This adds what its ancestors had measured at the forks. */
+void gti_pool_inherit(void);
+
 /* The last collection of the process: waits up to the time-out, then takes what has finished. */
 void gti_pool_finish(double timeout_ms);
 
 /* This thread's timer of this name under one of its own timers, or at the top under NULL, whatever
- * is pushed. NULL on failure, which is raised and counted. */
+ * is pushed. It lasts as long as the thread. NULL on failure, which is raised and counted. */
 gputime_timer *gti_pool_timer(gputime_timer *parent, const char *name);
 
 /* Gives a timer the result of a region that was measured elsewhere; it counts as dropped if its
@@ -36,7 +39,7 @@ gti_place gti_timer_place(gputime_timer *);
 
 /* A measured region of the pool, on the host's clock. */
 typedef struct gti_slice {
-    const gti_node *node; /* never freed; only `parent`, `id`, `depth` and the name may be read */
+    const gti_node *node; /* valid during the call, with its ancestors */
     const gti_backend *backend;
     gti_place place;
     uint32_t thread_id;      /* of the thread that opened it */
@@ -60,6 +63,7 @@ bool gti_pool_is_open(void);
 
 /* The public functions that may be the pool's first use, once it is open. */
 gputime_status gti_pool_push(const char *name, const gputime_stream *);
+uint64_t gti_pool_open_scope(const char *name, const gputime_stream *);
 gputime_timer *gti_pool_get(const char *name);
 void gti_pool_set_enabled(bool enabled);
 bool gti_pool_is_enabled(void);

@@ -40,16 +40,16 @@ double gputime_last_ms(gputime_timer *timer) {
     if (gputime_wait(timer, -1) != GPUTIME_OK)
         return NAN;
     gti_timer_lock(timer);
-    bool measured = timer->last_measured;
+    uint8_t last = timer->last;
     uint64_t last_ns = timer->last_ns;
-    gti_failure failure = timer->last_failure;
+    gti_failure failure = gti_details_of(timer)->last_failure;
     gti_release(&timer->lock);
-    if (measured)
+    if (last == GTI_LAST_MEASURED)
         return milliseconds(last_ns);
+    if (last == GTI_NO_LAST)
+        return no_result(timer, "no region has been closed yet");
     if (failure.drop == GPUTIME_DROP_EMPTY)
         return 0;
-    if (failure.status == GPUTIME_OK)
-        return no_result(timer, "no region has been closed yet");
     gti_timer_raise(timer, &failure);
     return NAN;
 }
@@ -104,7 +104,7 @@ gputime_status gputime_get_sample(gputime_timer *timer, uint64_t index, gputime_
         return GPUTIME_ERROR_ARGUMENT;
     gti_notice notice;
     gti_read_begin(timer, &notice);
-    const gputime_sample *kept = gti_history_find(&timer->history, index);
+    const gputime_sample *kept = gti_history_find(&gti_details_of(timer)->history, index);
     if (kept)
         gti_copy_sized(sample, kept);
     const char *why = index < timer->closed ? "that sample is not kept: see gputime_keep_samples"
@@ -125,10 +125,11 @@ gputime_status gputime_get_samples(gputime_timer *timer, gputime_sample *samples
         return GPUTIME_ERROR_ARGUMENT;
     gti_notice notice;
     gti_read_begin(timer, &notice);
-    uint64_t reach = capacity < timer->history.capacity ? capacity : timer->history.capacity;
+    size_t most = gti_details_of(timer)->history.capacity;
+    uint64_t reach = capacity < most ? capacity : most;
     for (uint64_t index = timer->closed > reach ? timer->closed - reach : 0; index < timer->closed;
          index++) {
-        const gputime_sample *kept = gti_history_find(&timer->history, index);
+        const gputime_sample *kept = gti_history_find(&gti_details_of(timer)->history, index);
         if (kept) {
             void *element = (char *)samples + (*written)++ * samples->size;
             *(size_t *)element = samples->size;
@@ -145,11 +146,10 @@ double gputime_elapsed_ms(gputime_timer *timer) {
         return NAN;
     }
     gti_timer_lock(timer);
-    const gti_region *open = atomic_load_explicit(&timer->open, memory_order_acquire);
-    bool known = open && open->ticket.backend->elapsed;
-    uint64_t elapsed_ns = known ? open->ticket.backend->elapsed(open->state) : 0;
+    uint64_t started_ns = atomic_load(&timer->started_ns);
+    uint64_t elapsed_ns = started_ns ? timer->account->backend->now() - started_ns : 0;
     gti_release(&timer->lock);
-    return known ? milliseconds(elapsed_ns) : no_result(timer, "no host region is open");
+    return started_ns ? milliseconds(elapsed_ns) : no_result(timer, "no host region is open");
 }
 
 gputime_status gputime_print(gputime_timer *timer, FILE *file) {
@@ -181,24 +181,23 @@ gputime_status gputime_print(gputime_timer *timer, FILE *file) {
 /* Hold the lock. */
 static bool absorb(gputime_timer *into, const gti_account *from, gti_failure *failure) {
     const gti_backend *bound = into->node ? NULL : into->account->backend;
-    if (from->backend &&
-        (!(into->apis & from->backend->api->bit) || (bound && bound != from->backend)))
+    if (from->backend && (!(gti_details_of(into)->apis & from->backend->api->bit) ||
+                          (bound && bound != from->backend)))
         return gti_fail(failure, GPUTIME_ERROR_BACKEND, GPUTIME_DROP_NONE,
                         "it cannot merge the results of another backend");
-    if (into->unit[0] && from->tally.unit[0] && strcmp(into->unit, from->tally.unit) != 0)
-        return gti_fail(failure, GPUTIME_ERROR_ARGUMENT, GPUTIME_DROP_NONE,
-                        "it cannot merge work in another unit");
-    gti_account *current = into->account;
-    bool merged = (!from->backend || gti_timer_select(into, from->backend, from->device)) &&
-                  gti_tally_merge(&into->account->tally, &from->tally);
-    if (merged) {
-        into->account->stream = gti_join_streams(into->account->stream, from->stream);
-        if (from->tally.unit[0])
-            memcpy(into->unit, from->tally.unit, sizeof into->unit);
+    if (from->tally.unit[0] && !gti_timer_set_unit(into, from->tally.unit, failure)) {
+        if (failure->status == GPUTIME_ERROR_ARGUMENT)
+            failure->what = "it cannot merge work in another unit";
+        return false;
     }
-    if (atomic_load(&into->state) == GTI_RECORDING)
-        into->account = current; /* the open region's */
-    return merged || gti_fail(failure, GPUTIME_ERROR_MEMORY, GPUTIME_DROP_NONE, "out of memory");
+    gti_account *account =
+        from->backend ? gti_timer_account(into, from->backend, from->device) : into->account;
+    if (!account || !gti_tally_merge(&account->tally, &from->tally))
+        return gti_fail(failure, GPUTIME_ERROR_MEMORY, GPUTIME_DROP_NONE, "out of memory");
+    account->stream = gti_join_streams(account->stream, from->stream);
+    if (!gti_timer_is_recording(into)) /* else it stays the open region's */
+        into->account = account;
+    return true;
 }
 
 gputime_status gputime_merge(gputime_timer *into, gputime_timer *from) {

@@ -55,12 +55,8 @@ bool gti_load_any(unsigned apis) {
     return false;
 }
 
-static gti_backend_set set_of(const gti_backend *backend) {
-    return 1U << backend->id % 32;
-}
-
 gti_backend_set gti_note_use(const gti_backend *backend) {
-    gti_backend_set set = set_of(backend);
+    gti_backend_set set = gti_set_of(backend);
     if (!(atomic_load(&used) & set) && !(atomic_fetch_or(&used, set) & set))
         gti_pool_driver_started();
     return set;
@@ -74,7 +70,7 @@ void gti_submit(gti_backend_set set, bool exiting) {
     gti_check_unlocked();
     for (const gti_api *const *api = gti_apis; *api; api++)
         for (const gti_backend *const *backend = (*api)->backends; *backend; backend++)
-            if ((set & set_of(*backend)) && (*backend)->submit)
+            if ((set & gti_set_of(*backend)) && (*backend)->submit)
                 (*backend)->submit(exiting);
 }
 

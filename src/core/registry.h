@@ -7,6 +7,10 @@
 /* A bit for each backend's id. Ids that share one are merely called together. */
 typedef uint32_t gti_backend_set;
 
+static inline gti_backend_set gti_set_of(const gti_backend *backend) {
+    return 1U << backend->id % 32;
+}
+
 /* NULL if there is no such backend. */
 const gti_backend *gti_backend_by_id(uint32_t id);
 

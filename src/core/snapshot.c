@@ -1,29 +1,42 @@
-/* Copying the pool's results into a tree. */
+/* Copying the pool's results into a tree. A path's `twin` is its node in that tree. */
 #include "core/threads.h"
-#include "platform/lock.h"
 
 typedef struct pouring {
     gti_tree *snapshot;
+    uint32_t copied; /* paths */
     bool take, failed;
     gti_notice notice;
 } pouring;
 
+static bool is_open_in(const gputime_timer *timer, const gti_account *account) {
+    return account == timer->account && gti_timer_is_open(timer);
+}
+
+static bool account_shows(const gputime_timer *timer, const gti_account *account) {
+    return account->backend && (account->tally.count || account->tally.dropped ||
+                                account->pending || is_open_in(timer, account));
+}
+
+bool gti_timer_shows(const gputime_timer *timer) {
+    const gti_account *account = &timer->first_account;
+    while (account && !account_shows(timer, account))
+        account = account->next;
+    return account != NULL;
+}
+
 bool gti_timer_pour(gputime_timer *timer, gti_node *node, bool take) {
-    bool open = atomic_load_explicit(&timer->open, memory_order_relaxed) != NULL;
     for (gti_account *account = &timer->first_account; account; account = account->next) {
+        if (!account_shows(timer, account))
+            continue;
         const gti_backend *backend = account->backend;
         const gti_device *device = account->device;
-        bool open_here = open && account == timer->account;
-        if (!backend || !(account->tally.count || account->pending || open_here ||
-                          gti_tally_dropped(&account->tally)))
-            continue;
         bool all_corrected =
             account->tally.count && account->tally.corrected == account->tally.count;
         gti_row row = {
             .key = {backend->api->name, backend->measure, device ? device->name : "",
                     device ? device->index : -1},
             .pending = account->pending,
-            .open = open_here,
+            .open = is_open_in(timer, account),
             .stream = account->stream,
             .floor_ns = all_corrected ? 0 : backend->floor_ns,
             .tally = account->tally,
@@ -36,64 +49,60 @@ bool gti_timer_pour(gputime_timer *timer, gti_node *node, bool take) {
     return true;
 }
 
-static void pour_timer(gputime_timer *timer, void *context) {
-    pouring *pour = context;
-    gti_queue_sweep(timer, true, &pour->notice);
-    if (!pour->failed)
-        pour->failed = !gti_timer_pour(timer, pour->snapshot->nodes[timer->node->id], pour->take);
-}
-
-/* Gives the snapshot every path, under the pool's own ids, with the results of ended threads. */
-static bool pour_paths(gti_tree *snapshot, bool take) {
-    for (uint32_t id = 0; id < gti_pool.paths.count; id++) {
-        gti_node *path = gti_pool.paths.nodes[id];
-        gti_node *parent = path->parent ? snapshot->nodes[path->parent->id] : NULL;
-        gti_node *node = gti_tree_add(snapshot, parent, path->name, path->name_length);
-        if (!node)
+/* Gives the snapshot the paths that it lacks, with the results of ended threads. */
+static bool pour_paths(pouring *pour) {
+    for (gti_node *path; (path = gti_path_at(pour->copied)); pour->copied++) {
+        path->twin = gti_tree_add(pour->snapshot, path->parent ? path->parent->twin : NULL,
+                                  path->name, path->name_length);
+        if (!path->twin)
             return false;
-        for (const gti_row *row = path->rows; row; row = row->next) {
-            bool shows = row->tally.count || gti_tally_dropped(&row->tally);
-            if (shows && !gti_node_merge(node, row)) {
-                gti_node_clear(node);
+        for (gti_row *row = path->rows; row; row = row->next) {
+            if ((row->tally.count || row->tally.dropped) && !gti_node_merge(path->twin, row))
                 return false;
-            }
+            if (pour->take)
+                gti_tally_clear(&row->tally);
         }
-        if (take)
+        if (pour->take)
             gti_node_clear(path);
     }
-    snapshot->refused = gti_pool.paths.refused;
-    if (take)
-        gti_pool.paths.refused = 0;
     return true;
 }
 
-/* Moves the rows rather than merging them, which could fail. The next snapshot merges them. */
+static void pour_timer(gputime_timer *timer, void *context) {
+    pouring *pour = context;
+    gti_flight_sweep(timer, true, &pour->notice);
+    if (pour->failed || !gti_timer_shows(timer))
+        return;
+    gti_node *path = timer->node;
+    pour->failed = (!path->twin && !(gti_path_revive(path) && pour_paths(pour))) ||
+                   !gti_timer_pour(timer, path->twin, pour->take);
+}
+
 static void restore(gti_tree *snapshot) {
     for (uint32_t id = 0; id < snapshot->count; id++) {
-        gti_row **link = &snapshot->nodes[id]->rows;
-        for (; *link; link = &(*link)->next)
-            (*link)->pending = (*link)->open = 0;
-        *link = gti_pool.paths.nodes[id]->rows;
-        gti_pool.paths.nodes[id]->rows = snapshot->nodes[id]->rows;
-        snapshot->nodes[id]->rows = NULL;
+        gti_node *node = snapshot->nodes[id];
+        node->twin = gti_path_like(node);
+        if (node->twin) /* only a reset meanwhile can have taken it, and would have taken these */
+            gti_node_move_rows(node->twin, node);
     }
-    gti_pool.paths.refused += snapshot->refused;
+    atomic_fetch_add(&gti_pool.refused, snapshot->refused);
     snapshot->refused = 0;
 }
 
 gputime_status gti_pool_snapshot(gti_tree *snapshot, bool take) {
+    GTI_DEFER_CANCELLATION;
     pouring pour = {.snapshot = snapshot, .take = take};
     gti_submit(gti_backends_used(), false);
     gti_pool_catch_up();
-    gti_acquire_last(&gti_pool.lock);
+    gti_visit_begin();
     gti_pool_retire(&pour.notice);
-    pour.failed = !pour_paths(snapshot, take);
+    snapshot->refused =
+        take ? atomic_exchange(&gti_pool.refused, 0) : atomic_load(&gti_pool.refused);
+    pour.failed = !pour_paths(&pour);
     gti_pool_each(pour_timer, &pour);
     if (pour.failed && take)
         restore(snapshot);
-    gti_release(&gti_pool.lock);
-    gti_trim();
-    gti_raise_notice(&pour.notice);
+    gti_visit_end(&pour.notice);
     if (!pour.failed)
         return GPUTIME_OK;
     gti_tree_free(snapshot);
@@ -101,7 +110,7 @@ gputime_status gti_pool_snapshot(gti_tree *snapshot, bool take) {
 }
 
 void gti_pool_restore(gti_tree *snapshot) {
-    gti_acquire(&gti_pool.lock);
+    gti_visit_begin();
     restore(snapshot);
-    gti_release(&gti_pool.lock);
+    gti_release(&gti_pool.visit_lock);
 }

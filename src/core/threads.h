@@ -1,31 +1,65 @@
 /* The pool's insides. Each thread has timers of its own, so timing shares nothing; they meet only
- * in snapshots, and when a thread ends. Take the pool's lock before any timer's. */
+ * in snapshots, and when a thread ends.
+ *
+ * Whoever goes through the pool holds `visit_lock`, and only its holder frees a timer or a thread.
+ * A push never waits for it. What a push may need is under `paths_lock`, which is held briefly. */
 #ifndef GTI_THREADS_H
 #define GTI_THREADS_H
 
 #include "core/names.h"
-#include "platform/lock.h"
 
 typedef struct gti_thread {
     gti_thread_hook hook;
     gti_names names; /* its own */
+    unsigned resets; /* the pool's, when it last freed its unused timers */
     uintptr_t self;
     uint32_t id;
     char name[16];
-    /* Under the pool's lock. */
-    struct gti_thread *next, **link;
-    gputime_timer *timers;
+    atomic_bool ended;               /* it is kept while it has regions in flight */
+    _Atomic(gputime_timer *) timers; /* newest first */
+    _Atomic(struct gti_thread *) next;
 } gti_thread;
 
 typedef struct gti_pool_state {
-    gti_lock lock;
-    gti_tree paths; /* its rows hold the results of timers that are gone */
-    gti_thread *running;
-    gti_thread *ended; /* kept while they have regions in flight */
-    size_t ended_count, sweep_at;
+    atomic_uint resets;
+    _Alignas(64) gti_lock visit_lock;
+    unsigned generation; /* of the results in `paths` */
+    size_t retire_at;
+    atomic_size_t ended;
+    _Atomic uint64_t refused;
+
+    gti_lock paths_lock;
+    _Atomic(gti_thread *) threads;
+    gti_tree paths; /* its rows, under `visit_lock`, hold the results of timers that are gone */
 } gti_pool_state;
 
 extern gti_pool_state gti_pool;
+
+/* ---- paths.c ----
+ *
+ * A reset takes the paths that are not in use out of the tree. Only a timer's own thread can free
+ * it, so such a path lasts until its last timer goes, and returns if one is used meanwhile. */
+
+/* A path for a new timer, and the end of that use; NULL, with the failure, past a limit. */
+gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, gti_failure *);
+void gti_path_release(gti_node *);
+
+/* One more use of a path that is held. */
+void gti_path_share(gti_node *);
+
+/* Hold `visit_lock` for the rest. */
+
+/* Makes sure that a path is in the tree; false if memory ran out. */
+bool gti_path_revive(gti_node *);
+
+/* The path with this id, or NULL past the last. */
+gti_node *gti_path_at(uint32_t id);
+
+/* The path of a node of another tree, whose parent has its `twin`; NULL if memory ran out. */
+gti_node *gti_path_like(const gti_node *);
+
+/* Clears every path's rows, and takes out those whose `twin` is NULL. */
+void gti_paths_prune(void);
 
 /* ---- pool.c ---- */
 
@@ -37,18 +71,42 @@ void gti_pool_leave(gti_thread *);
 gputime_timer *gti_pool_add_timer(gti_thread *, gputime_timer *parent, const char *name,
                                   size_t length, gti_failure *);
 
-/* Visits every timer under its lock. Hold the pool's. */
+/* Frees those of this thread's timers that a reset has left unused, unless the pool is busy. */
+GTI_RARE void gti_pool_shed(gti_thread *, gputime_timer *top);
+
+/* Takes `visit_lock`; and releases it, tidies and raises the notice. Defer cancellation. */
+void gti_visit_begin(void);
+void gti_visit_end(const gti_notice *);
+
+/* Visits every timer under its lock. Hold `visit_lock`. */
 void gti_pool_each(gti_timer_visit, void *context);
+
+/* Frees what ended threads have finished with. Likewise. */
+void gti_pool_retire(gti_notice *);
 
 /* Calls the collector, if there is one. Hold no lock. */
 void gti_pool_catch_up(void);
 
-/* Frees what ended threads have finished with. Hold the pool's lock. */
-void gti_pool_retire(gti_notice *);
+/* ---- fork.c: hold `visit_lock` ---- */
+
+/* In a forked child, sets the results of timers that are gone aside; and discards all that was. */
+void gti_estate_gather(void);
+void gti_estate_discard(void);
+
+/* ---- switch.c ---- */
+
+/* Whether the pool was off from the start, when pushes are not counted. */
+bool gti_pool_was_dormant(void);
+
+/* ---- stack.c ---- */
+
+/* gti_pool_shed for the calling thread, if it is due. */
+void gti_stack_shed(void);
 
 /* ---- snapshot.c ---- */
 
-/* Adds a timer's results to a node; false if memory ran out. Hold the timer's lock. */
+/* Whether a report would show the timer, and adding it to a node. Hold the timer's lock. */
+bool gti_timer_shows(const gputime_timer *);
 bool gti_timer_pour(gputime_timer *, gti_node *, bool take);
 
 #endif

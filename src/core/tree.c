@@ -73,30 +73,40 @@ static bool grow(gti_tree *tree) {
     return grown;
 }
 
+bool gti_tree_link(gti_tree *tree, gti_node *node) {
+    if (tree->count == tree->capacity && !grow(tree))
+        return false;
+    node->id = tree->count;
+    node->first_child = node->last_child = node->next_sibling = NULL;
+    tree->nodes[tree->count++] = node;
+    place(tree->slots, tree->capacity, node);
+
+    gti_node **first = node->parent ? &node->parent->first_child : &tree->first_top;
+    gti_node **last = node->parent ? &node->parent->last_child : &tree->last_top;
+    *(*last ? &(*last)->next_sibling : first) = node;
+    *last = node;
+    return true;
+}
+
 gti_node *gti_tree_add(gti_tree *tree, gti_node *parent, const char *name, size_t length) {
     uint32_t hash = gti_hash_name(parent, name, length);
     gti_node *node = find(tree, parent, name, length, hash);
-    if (node || (tree->count == tree->capacity && !grow(tree)))
+    if (node)
         return node;
     node = malloc(sizeof *node + length + 1);
     if (!node)
         return NULL;
     *node = (gti_node){.parent = parent,
-                       .id = tree->count,
                        .depth = parent ? parent->depth + 1 : 1,
                        .serial = ++tree->serials,
                        .hash = hash,
                        .name_length = (uint32_t)length};
     memcpy(node->name, name, length);
     node->name[length] = '\0';
-    tree->nodes[tree->count++] = node;
-    place(tree->slots, tree->capacity, node);
-
-    gti_node **first = parent ? &parent->first_child : &tree->first_top;
-    gti_node **last = parent ? &parent->last_child : &tree->last_top;
-    *(*last ? &(*last)->next_sibling : first) = node;
-    *last = node;
-    return node;
+    if (gti_tree_link(tree, node))
+        return node;
+    free(node);
+    return NULL;
 }
 
 static bool same_key(const gti_row_key *a, const gti_row_key *b) {
@@ -138,6 +148,15 @@ gti_row *gti_node_merge(gti_node *node, const gti_row *from) {
     if (from->floor_ns > row->floor_ns)
         row->floor_ns = from->floor_ns;
     return row;
+}
+
+void gti_node_move_rows(gti_node *to, gti_node *from) {
+    gti_row **link = &from->rows;
+    for (; *link; link = &(*link)->next)
+        (*link)->pending = (*link)->open = 0;
+    *link = to->rows;
+    to->rows = from->rows;
+    from->rows = NULL;
 }
 
 void gti_node_clear(gti_node *node) {

@@ -40,8 +40,10 @@ typedef struct gti_node {
     gti_row *rows;
     uint32_t id;     /* its place in the tree's `nodes` */
     uint32_t depth;  /* 1 at the top */
-    uint64_t serial; /* rises with `id`, and is never used again in its tree */
+    uint64_t serial; /* is never used again in its tree */
     uint32_t hash;
+    uint32_t users;        /* the pool's */
+    struct gti_node *twin; /* likewise */
     uint32_t name_length;
     char name[];
 } gti_node;
@@ -64,11 +66,17 @@ gti_node *gti_tree_find(const gti_tree *, const gti_node *parent, const char *na
 /* The same, added if need be; NULL if memory ran out. The limits are the caller's to check. */
 gti_node *gti_tree_add(gti_tree *, gti_node *parent, const char *name, size_t length);
 
+/* Appends a node that another tree has let go of, and whose parent is in this one. */
+bool gti_tree_link(gti_tree *, gti_node *);
+
 /* The row with this key, added with its own copy of the key if need be; NULL if memory ran out. */
 gti_row *gti_node_row(gti_node *, const gti_row_key *);
 
 /* Adds a row's figures to the node's row of the same key; NULL, adding none, if memory ran out. */
 gti_row *gti_node_merge(gti_node *, const gti_row *from);
+
+/* Moves rows, less what is pending or open, without merging them, and so without fail. */
+void gti_node_move_rows(gti_node *to, gti_node *from);
 
 /* Frees the node's rows. */
 void gti_node_clear(gti_node *);

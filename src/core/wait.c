@@ -11,49 +11,58 @@ typedef struct waiting {
 } waiting;
 
 void gti_read_begin(gputime_timer *timer, gti_notice *notice) {
+    GTI_DEFER_CANCELLATION;
     notice->failure.status = GPUTIME_OK;
     if (gti_timer_held(timer))
         gti_submit(atomic_load(&timer->backends), false);
     gti_timer_lock_last(timer);
-    gti_queue_sweep(timer, true, notice);
+    gti_flight_sweep(timer, true, notice);
 }
 
 void gti_read_end(gputime_timer *timer, const gti_notice *notice) {
+    GTI_DEFER_CANCELLATION;
     gti_release(&timer->lock);
     gti_trim();
     gti_raise_notice(notice);
 }
 
 static bool is_unfinished(const gputime_timer *timer, const waiting *wait) {
-    return timer->oldest && timer->oldest->epoch < wait->epoch;
+    const gti_region *oldest = gti_details_of(timer)->oldest;
+    return oldest && oldest->epoch < wait->epoch;
 }
 
 static void collect_oldest(gputime_timer *timer, void *context) {
     waiting *wait = context;
-    gti_queue_collect(timer, true, &wait->notice);
+    gti_flight_collect(timer, true, &wait->notice);
     wait->unfinished |= is_unfinished(timer, wait);
 }
 
 static void collect_all(gputime_timer *timer, void *context) {
     waiting *wait = context;
-    gti_queue_sweep(timer, true, &wait->notice);
+    gti_flight_sweep(timer, true, &wait->notice);
     wait->unfinished |= is_unfinished(timer, wait);
-    timer->fault_reported = timer->fault.status != GPUTIME_OK;
-    gti_timer_notice(timer, &timer->fault, &wait->fault);
+    gti_details *details = gti_details_of(timer);
+    if (details->fault.status != GPUTIME_OK) {
+        details->fault_reported = true;
+        gti_timer_notice(timer, &details->fault, &wait->fault);
+    }
 }
 
 gputime_status gti_wait_for(gti_timer_set each, void *set, gti_backend_set backends,
                             double timeout_ms) {
     if (isnan(timeout_ms))
         return gti_raise(GPUTIME_ERROR_ARGUMENT, "the time-out is NaN");
+    GTI_DEFER_CANCELLATION;
     waiting wait = {.epoch = atomic_fetch_add(&gti_epoch, 1) + 1};
     uint64_t began = gti_now();
     each(set, collect_oldest, &wait);
     for (uint64_t waited = 0; wait.unfinished; gti_back_off(waited)) {
         gti_submit(backends, false);
+        gti_tidy();
         waited = gti_now() - began;
         if (timeout_ms >= 0 && (double)waited >= timeout_ms * 1e6)
             break;
+        gti_cancellation_point(&cancellation_);
         wait.unfinished = false;
         each(set, collect_oldest, &wait);
         if (!wait.unfinished)

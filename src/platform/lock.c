@@ -65,13 +65,33 @@ void gti_setup_end(void) {
 unsigned gti_generation = 1;
 uintptr_t gti_forker;
 
-static void enter_child(void) {
+static const gti_fork_watcher *watcher;
+
+void gti_watch_forks(const gti_fork_watcher *given) {
+    watcher = given;
+}
+
+static void before_fork(void) {
+    gti_setup_begin();
+    if (watcher)
+        watcher->before();
+}
+
+static void in_parent(void) {
+    if (watcher)
+        watcher->in_parent();
+    gti_setup_end();
+}
+
+static void in_child(void) {
     gti_forker = gti_thread_self();
     gti_generation++;
+    if (watcher)
+        watcher->in_child();
     gti_setup_end();
 }
 
 /* Early, so that the generation is right in every other fork handler of this copy. */
 __attribute__((constructor(101))) static void watch_forks(void) {
-    pthread_atfork(gti_setup_begin, gti_setup_end, enter_child);
+    pthread_atfork(before_fork, in_parent, in_child);
 }

@@ -13,8 +13,9 @@ enum {
     GTI_LEVEL_SAVING = 10,       /* a save or the exit, from the snapshot to the file */
     GTI_LEVEL_SETUP = 20,        /* gti_setup_begin */
     GTI_LEVEL_INTERCEPTION = 30, /* commands that an interception has yet to record */
-    GTI_LEVEL_POOL = 40,         /* the pool's threads and paths */
+    GTI_LEVEL_POOL = 40,         /* going through the pool's timers */
     GTI_LEVEL_TIMER = 50,        /* one timer; never two */
+    GTI_LEVEL_PATHS = 55,        /* the pool's paths and threads */
     GTI_LEVEL_OUTPUT = 60,       /* what is to be written, and the trace */
     GTI_LEVEL_BACKEND = 70,      /* a driver's objects */
     GTI_LEVEL_OWNERS = 80,       /* who owns a command */
@@ -47,6 +48,14 @@ static inline void gti_acquire(gti_lock *lock) {
         gti_lock_contended(lock);
 }
 
+static inline bool gti_try_acquire(gti_lock *lock) {
+    if (atomic_exchange_explicit(&lock->held, gti_generation, memory_order_acquire) ==
+        gti_generation)
+        return false;
+    gti_check_taking(lock);
+    return true;
+}
+
 /* For callers that may hold the lock for long and come back at once: waiters go first. */
 void gti_acquire_last(gti_lock *);
 
@@ -59,5 +68,11 @@ static inline void gti_release(gti_lock *lock) {
  * and newlocale held in a child. */
 void gti_setup_begin(void);
 void gti_setup_end(void);
+
+/* Sets, from a constructor, the one set of fork handlers that run inside that lock. */
+typedef struct gti_fork_watcher {
+    void (*before)(void), (*in_parent)(void), (*in_child)(void);
+} gti_fork_watcher;
+void gti_watch_forks(const gti_fork_watcher *);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "platform/library.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -36,6 +37,12 @@ void gti_allow_cancellation(const int *before) {
     pthread_setcancelstate(*before, NULL);
 }
 
+void gti_cancellation_point(const int *before) {
+    gti_allow_cancellation(before);
+    pthread_testcancel();
+    gti_defer_cancellation();
+}
+
 bool gti_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
     sigset_t all;
     sigset_t before;
@@ -55,15 +62,21 @@ static void run_hooks(void *first) {
 
 static void make_hooks_key(void) {
     hooks_work = pthread_key_create(&hooks_key, run_hooks) == 0;
+    /* Each copy of the library takes a key, and hundreds of plug-ins must leave the program some.
+     */
+    if (hooks_work && hooks_key >= PTHREAD_KEYS_MAX / 2) {
+        pthread_key_delete(hooks_key);
+        hooks_work = false;
+    }
 }
 
-bool gti_at_thread_end(gti_thread_hook *hook) {
+void gti_at_thread_end(gti_thread_hook *hook) {
     gti_pin_library();
     pthread_once(&hooks_once, make_hooks_key);
-    if (!hooks_work)
-        return false;
-    hook->next = pthread_getspecific(hooks_key);
-    return pthread_setspecific(hooks_key, hook) == 0;
+    if (hooks_work) {
+        hook->next = pthread_getspecific(hooks_key);
+        pthread_setspecific(hooks_key, hook);
+    }
 }
 
 static void *call(void *function) {

@@ -32,16 +32,20 @@ void gti_allow_cancellation(const int *before);
     const int cancellation_ __attribute__((cleanup(gti_allow_cancellation), unused)) =             \
         gti_defer_cancellation()
 
+/* Inside such a block, with no lock held: lets a cancellation that was put off take effect. */
+void gti_cancellation_point(const int *before);
+
 /* Starts a thread that takes none of the program's signals. */
 bool gti_start_thread(pthread_t *, void *(*run)(void *), void *argument);
 
 /* Runs `finish(hook)` when the calling thread ends. The hook must last until then. By then, as in
- * an exit handler, a driver's thread_local objects are destroyed, so it should not call one. */
+ * an exit handler, a driver's thread_local objects are destroyed, so it should not call one. It
+ * never runs if pthread keys are scarce, which must cost only memory. */
 typedef struct gti_thread_hook {
     void (*finish)(struct gti_thread_hook *);
     struct gti_thread_hook *next;
 } gti_thread_hook;
-bool gti_at_thread_end(gti_thread_hook *);
+void gti_at_thread_end(gti_thread_hook *);
 
 /* Runs a function on a new thread and waits for it; on this one if none can be started. False if it
  * still runs after `seconds`, unless that is 0. */

@@ -27,6 +27,11 @@ gputime_status gputime_push(const char *name, gputime_stream stream) {
     return gti_pool_push(name, &stream);
 }
 
+uint64_t gputime_open_scope_(const char *name, gputime_stream stream) {
+    gti_start();
+    return gti_pool_open_scope(name, &stream);
+}
+
 gputime_timer *gputime_get(const char *name) {
     gti_start();
     return gti_pool_get(name);

@@ -14,7 +14,8 @@ static bool takes_unit(gti_tally *tally, const char *unit, bool mixed) {
         tally->work_ns = 0;
         return false;
     }
-    memcpy(tally->unit, unit, GTI_UNIT_SIZE);
+    if (!tally->unit[0])
+        memcpy(tally->unit, unit, strlen(unit) + 1);
     return true;
 }
 

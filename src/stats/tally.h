@@ -44,7 +44,7 @@ static inline bool gti_tally_add(gti_tally *tally, uint64_t duration_ns) {
     return true;
 }
 
-/* Counts the work of a sample. `unit` points to GTI_UNIT_SIZE bytes. */
+/* Counts the work of a sample. The unit is shorter than GTI_UNIT_SIZE. */
 void gti_tally_add_work(gti_tally *, double amount, const char *unit, uint64_t duration_ns);
 
 /* False, with nothing changed, if memory ran out. */

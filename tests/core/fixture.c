@@ -77,3 +77,9 @@ static void after(void) {
 Suite *test_suite(void) {
     return registered_suite("core", before, after);
 }
+
+const char *number(int value) {
+    static _Thread_local char name[16];
+    snprintf(name, sizeof name, "%d", value);
+    return name;
+}

@@ -23,6 +23,9 @@ void time_on(gputime_timer *, gputime_stream);
 void push_and_pop(const char *name, gputime_stream);
 #define REGION(...) time_on(timer, SCRIPTED(__VA_ARGS__))
 
+/* A name for each number, valid until this thread's next call. */
+const char *number(int);
+
 gputime_stats taken_from(gputime_timer *);
 gputime_sample sample_at(uint64_t index);
 uint64_t refused_pushes(void);

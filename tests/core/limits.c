@@ -105,17 +105,16 @@ static void *meet_the_full_pool(void *unused) {
 #endif
 
 TEST_EACH(distinct_regions, RUNS_OF_A_FULL_POOL) {
-    for (int i = 0; i < 100000; i++) {
-        char name[16];
-        snprintf(name, sizeof name, "%d", i);
-        push_and_pop(name, gputime_host());
-    }
+    for (int i = 0; i < 100000; i++)
+        push_and_pop(number(i), gputime_host());
     meet_the_full_pool(NULL);
     run_on_a_thread(meet_the_full_pool, NULL);
     row_sum all = {0};
     ASSERT_OK(gputime_walk(add_row, &all));
     ENSURE_EQUAL(all.rows, 100000);
     ASSERT_COUNTS(all.stats, 100002, 0, 0);
+    for (int i = 0; i < 100000; i++)
+        ENSURE(gputime_get(number(i)));
     ASSERT_OK(gputime_reset_all());
     meet_the_full_pool(NULL); /* handles outlast a reset, and so do their places */
     ENSURE_EQUAL(refused_pushes(), 1);

@@ -112,6 +112,9 @@ static gti_progress poll(void *state, bool thorough, gti_result *result) {
     region *self = state;
     require_phase(self, ENDED, ENDED);
     scripted.polls++;
+    void (*on_poll)(void) = scripted.on_poll;
+    if (on_poll)
+        on_poll();
     if (self->plan.graph)
         return poll_replays(self, result);
     if ((self->plan.gate && !*self->plan.gate) ||

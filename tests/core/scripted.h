@@ -41,6 +41,7 @@ typedef struct scripted_driver {
     _Atomic int64_t held; /* regions prepared and not released */
     _Atomic int64_t kept; /* regions used and not disposed of */
     _Atomic uint64_t polls, submits, waiters;
+    void (*_Atomic on_poll)(void);
 } scripted_driver;
 
 extern scripted_driver scripted;

@@ -21,6 +21,10 @@ cl_event *gputime_next_event(gputime_timer *timer) {
     return gti_timer_next_slot(timer, GPUTIME_BACKEND_OPENCL_BUSY);
 }
 
+cl_event *gputime_next_event_(void) {
+    return gti_pool_next_slot(GPUTIME_BACKEND_OPENCL_BUSY);
+}
+
 gputime_status gputime_add_event(gputime_timer *timer, cl_event event) {
     return gti_timer_adopt(timer, GPUTIME_BACKEND_OPENCL_BUSY, event);
 }

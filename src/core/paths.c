@@ -1,0 +1,110 @@
+/* The pool's paths, and how long each lives. A path's `users` are its timers, its children, and the
+ * tree while it is in it. */
+#include "core/threads.h"
+
+#include <stdlib.h>
+
+static bool is_listed(const gti_node *path) {
+    return path->id < gti_pool.paths.count && gti_pool.paths.nodes[path->id] == path;
+}
+
+static bool revive(gti_node *path) {
+    while (path && !is_listed(path)) {
+        gti_node *outermost = path;
+        while (outermost->parent && !is_listed(outermost->parent))
+            outermost = outermost->parent;
+        if (!gti_tree_link(&gti_pool.paths, outermost))
+            return false;
+        outermost->users++;
+    }
+    return true;
+}
+
+static gti_node *add(gti_node *parent, const char *name, size_t length) {
+    gti_node *path = revive(parent) ? gti_tree_add(&gti_pool.paths, parent, name, length) : NULL;
+    if (path && !path->users) {
+        path->users = 1;
+        if (parent)
+            parent->users++;
+    }
+    return path;
+}
+
+static void release(gti_node *path) {
+    while (path && --path->users == 0) {
+        gti_node *parent = path->parent;
+        free(path);
+        path = parent;
+    }
+}
+
+gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, gti_failure *failure) {
+    if (parent && parent->depth >= GTI_MAX_DEPTH) {
+        gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
+                 "past the limit of 128 levels of nesting");
+        return NULL;
+    }
+    gti_acquire(&gti_pool.paths_lock);
+    gti_node *path = gti_tree_find(&gti_pool.paths, parent, name, length);
+    if (!path && gti_pool.paths.count >= GTI_MAX_REGIONS)
+        gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
+                 "past the limit of 100,000 distinct regions");
+    else if (path || (path = add(parent, name, length)))
+        path->users++;
+    else
+        gti_fail_memory(failure);
+    gti_release(&gti_pool.paths_lock);
+    return path;
+}
+
+void gti_path_share(gti_node *path) {
+    gti_acquire(&gti_pool.paths_lock);
+    path->users++;
+    gti_release(&gti_pool.paths_lock);
+}
+
+void gti_path_release(gti_node *path) {
+    gti_acquire_last(&gti_pool.paths_lock);
+    release(path);
+    gti_release(&gti_pool.paths_lock);
+}
+
+bool gti_path_revive(gti_node *path) {
+    gti_acquire_last(&gti_pool.paths_lock);
+    bool listed = revive(path);
+    gti_release(&gti_pool.paths_lock);
+    return listed;
+}
+
+gti_node *gti_path_at(uint32_t id) {
+    gti_acquire_last(&gti_pool.paths_lock);
+    gti_node *path = id < gti_pool.paths.count ? gti_pool.paths.nodes[id] : NULL;
+    gti_release(&gti_pool.paths_lock);
+    return path;
+}
+
+gti_node *gti_path_like(const gti_node *node) {
+    if (node->parent && !node->parent->twin)
+        return NULL;
+    gti_acquire_last(&gti_pool.paths_lock);
+    gti_node *path = add(node->parent ? node->parent->twin : NULL, node->name, node->name_length);
+    gti_release(&gti_pool.paths_lock);
+    return path;
+}
+
+void gti_paths_prune(void) {
+    gti_acquire(&gti_pool.paths_lock);
+    gti_tree old = gti_pool.paths;
+    gti_pool.paths = (gti_tree){.serials = old.serials};
+    for (uint32_t id = 0; id < old.count; id++)
+        if (old.nodes[id]->twin)
+            revive(old.nodes[id]);
+    gti_release(&gti_pool.paths_lock);
+    for (uint32_t id = 0; id < old.count; id++) {
+        gti_node_clear(old.nodes[id]);
+        old.nodes[id]->twin = NULL;
+        gti_path_release(old.nodes[id]);
+    }
+    old.count = 0;
+    gti_tree_free(&old);
+}

@@ -1,0 +1,118 @@
+/* Counting what a region gave. */
+#include "core/threads.h"
+#include "platform/clock.h"
+
+void gti_keep(gputime_timer *timer, const gti_ticket *ticket, gputime_sample sample) {
+    gti_history *history = &gti_details_of(timer)->history;
+    if (history->capacity) {
+        sample.index = ticket->index;
+        sample.tag = ticket->tag;
+        gti_history_put(history, &sample);
+    }
+}
+
+static void fail_last(gputime_timer *timer, uint64_t order, const gti_failure *failure) {
+    timer->last_order = order;
+    timer->last = GTI_LAST_FAILED;
+    gti_details *details = gti_timer_details_locked(timer);
+    if (details)
+        details->last_failure = *failure;
+}
+
+void gti_no_last(gputime_timer *timer, const char *why) {
+    fail_last(timer, timer->closed, &(gti_failure){.status = GPUTIME_ERROR_NO_RESULT, .what = why});
+}
+
+void gti_count_drops(gputime_timer *timer, gti_account *account, const gti_failure *failure,
+                     uint64_t count) {
+    gti_tally_drop(&account->tally, failure->drop, count);
+    if (failure->drop == GPUTIME_DROP_DEVICE_FAULT && !gti_timer_is_plain(timer)) {
+        gti_details_of(timer)->fault = *failure;
+        gti_details_of(timer)->fault_reported = false;
+    }
+}
+
+void gti_keep_drop(gputime_timer *timer, const gti_ticket *ticket, const gti_failure *failure) {
+    if (ticket->index >= timer->last_order)
+        fail_last(timer, ticket->index + 1, failure);
+    gputime_status status = failure->status ? failure->status : GPUTIME_ERROR_NO_RESULT;
+    gti_keep(timer, ticket, (gputime_sample){.status = status, .drop = failure->drop});
+}
+
+GTI_RARE static void settle_drop(gputime_timer *timer, const gti_ticket *ticket,
+                                 const gti_failure *failure, gti_notice *notice) {
+    gti_count_drops(timer, ticket->account, failure, 1);
+    gti_keep_drop(timer, ticket, failure);
+    gti_timer_notice(timer, failure, notice);
+}
+
+static void emit(const gputime_timer *timer, const gti_ticket *ticket, const gti_result *result) {
+    gti_slice_sink sink = atomic_load_explicit(&gti_sink, memory_order_acquire);
+    if (sink && timer->node && result->end_ns)
+        sink(&(gti_slice){.node = timer->node,
+                          .backend = ticket->backend,
+                          .place = ticket->place,
+                          .thread_id = timer->thread->id,
+                          .thread_name = timer->thread->name,
+                          .result = result});
+}
+
+static inline bool count(const gputime_timer *timer, const gti_ticket *ticket,
+                         uint64_t duration_ns) {
+    gti_account *account = ticket->account;
+    gti_tally *tally = &account->tally;
+    if (!gti_tally_add(tally, duration_ns))
+        return false;
+    if (tally->count == 1 || ticket->index < account->first_index) {
+        account->first_index = ticket->index;
+        tally->first_ns = duration_ns;
+        tally->first_at = gti_now();
+    }
+    if (ticket->work >= 0)
+        gti_tally_add_work(tally, ticket->work, timer->unit, duration_ns);
+    account->stream = gti_join_streams(account->stream, ticket->place.stream);
+    return true;
+}
+
+void gti_settle(gputime_timer *timer, const gti_ticket *ticket, const gti_result *result,
+                gti_notice *notice) {
+    if (result->failure.drop || !count(timer, ticket, result->duration_ns)) {
+        settle_drop(timer, ticket, result->failure.drop ? &result->failure : &gti_plain.failure,
+                    notice);
+        return;
+    }
+    if (ticket->index >= timer->last_order) {
+        timer->last_order = ticket->index + 1;
+        timer->last = GTI_LAST_MEASURED;
+        timer->last_ns = result->duration_ns;
+    }
+    if (gti_details_of(timer)->history.capacity)
+        gti_keep(timer, ticket, (gputime_sample){.duration_ns = result->duration_ns});
+    emit(timer, ticket, result);
+}
+
+__attribute__((noinline)) static void settle_host_fully(gputime_timer *timer, uint64_t start_ns,
+                                                        uint64_t end_ns, gti_notice *notice) {
+    gti_ticket ticket = {.backend = timer->account->backend,
+                         .account = timer->account,
+                         .index = timer->closed++,
+                         .tag = gti_details_of(timer)->tag,
+                         .work = timer->work};
+    gti_result result = {.duration_ns = end_ns - start_ns, .start_ns = start_ns, .end_ns = end_ns};
+    gti_settle(timer, &ticket, &result, notice);
+}
+
+void gti_settle_host(gputime_timer *timer, uint64_t start_ns, uint64_t end_ns, gti_notice *notice) {
+    gti_tally *tally = &timer->account->tally;
+    /* Most have nothing but a duration to count, which takes half the instructions. */
+    uintptr_t needs_more = gti_details_of(timer)->history.capacity |
+                           (uintptr_t)atomic_load_explicit(&gti_sink, memory_order_relaxed);
+    if (needs_more || timer->work >= 0 || !tally->count ||
+        !gti_tally_add(tally, end_ns - start_ns)) {
+        settle_host_fully(timer, start_ns, end_ns, notice);
+        return;
+    }
+    timer->last_order = ++timer->closed;
+    timer->last = GTI_LAST_MEASURED;
+    timer->last_ns = end_ns - start_ns;
+}
