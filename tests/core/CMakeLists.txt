@@ -35,3 +35,6 @@ set_property(TEST core_stress PROPERTY ENVIRONMENT
              PLUGIN_WITH_SHARED=$<TARGET_FILE:plugin_with_shared>
              PLUGIN_WITH_CONSTRUCTOR=$<TARGET_FILE:plugin_with_constructor>
              PLUGIN_WITH_STATIC=$<TARGET_FILE:plugin_with_static>)
+
+gputime_test_program(clock_map SOURCES clock_map.c LIBRARIES gputime_static gputime_internals)
+gputime_test(clock_map COMMAND test_clock_map)

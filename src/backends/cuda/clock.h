@@ -1,12 +1,10 @@
-/* Places a device's times on the host's clock, for a timeline. The two drift apart by some 20 us a
- * second, so they are compared again and again, and times in between are interpolated. Ready when
- * zeroed. Not locked. */
+/* Comparing a CUDA device's clock with the host's, for a timeline. Ready when zeroed. Not locked.
+ */
 #ifndef GTI_CUDA_CLOCK_H
 #define GTI_CUDA_CLOCK_H
 
 #include "core/backend.h"
-
-enum { GTI_CU_CLOCK_POINTS = 256 };
+#include "stats/clock_map.h"
 
 typedef struct gti_cu_point {
     int64_t device_ns, host_ns;
@@ -14,11 +12,7 @@ typedef struct gti_cu_point {
 
 typedef struct gti_cu_clock {
     _Atomic uint64_t due_ns; /* of the next comparison; may be read without a lock */
-    int64_t frontier_ns;     /* the latest device time placed so far */
-    gti_cu_point origin;     /* from which the drift is measured */
-    double drift;            /* what the host gains in a nanosecond */
-    unsigned count;
-    gti_cu_point points[GTI_CU_CLOCK_POINTS];
+    gti_clock_map map;
 } gti_cu_clock;
 
 bool gti_cu_clock_is_due(const gti_cu_clock *);
@@ -38,8 +32,8 @@ uint64_t gti_cu_clock_watch(gti_cu_clock *, gti_cu_probe);
 
 void gti_cu_clock_learn(gti_cu_clock *, gti_cu_point);
 
-/* Sets a measured result's start and end, given its start on the device's clock. The clock must
- * have learnt a point. */
+/* Sets a measured result's start and end, given its start on the device's clock. Both are 0 until
+ * a point has been learnt. */
 void gti_cu_clock_place(gti_cu_clock *, int64_t start_ns, gti_result *);
 
 #endif

@@ -171,9 +171,8 @@ static void place_on_timeline(gti_cu_context *context, uint64_t start, gti_resul
     compare_clocks_if_due(context);
     gti_acquire(&context->lock);
     int64_t near_ns = stamps->clock_read_ns;
-    if (stamps->clock.count)
-        gti_cu_clock_place(&stamps->clock,
-                           near_ns + (int64_t)(start - ((uint64_t)near_ns << 16)) / 65536, result);
+    gti_cu_clock_place(&stamps->clock,
+                       near_ns + (int64_t)(start - ((uint64_t)near_ns << 16)) / 65536, result);
     gti_release(&context->lock);
 }
 
