@@ -12,8 +12,6 @@ enum { GTI_MAX_LISTED = 64, GTI_MAX_METHODS = 3 };
 typedef struct gti_inventory {
     unsigned count;
     char names[GTI_MAX_LISTED][256];
-    /* Reports number a device from its platform's first. */
-    unsigned platform_starts[GTI_MAX_LISTED];
 } gti_inventory;
 
 /* One way to measure. */

@@ -55,13 +55,13 @@ START_TEST(pocl_is_sound_and_its_resolution_is_found) {
     assert_line(result.out, "^opencl busy +usable +1.00 [^n ]+ ");
 }
 
-START_TEST(opencl_devices_are_numbered_by_platform_as_in_reports) {
+START_TEST(opencl_devices_of_two_platforms_are_told_apart) {
     outcome result = shell(
         ON_POCL "cp /etc/OpenCL/vendors/pocl.icd .; echo \"$OCLGRIND\" >other.icd; "
                 "OCL_ICD_VENDORS=$PWD POCL_DEVICES='basic pthread' FAULT=error gputime doctor");
-    assert_line(result.out, "^opencl #0: Oclgrind");
-    assert_line(result.out, "^opencl #0: (basic|cpu-minimal)");
-    assert_line(result.out, "^opencl #1: (pthread|cpu)");
+    assert_line(result.out, "^opencl #0: Oclgrind.* \\(Oclgrind, driver ");
+    assert_line(result.out, "^opencl #1: (basic|cpu-minimal).* \\(Portable Computing Language, ");
+    assert_line(result.out, "^opencl #2: (pthread|cpu)");
 }
 
 static const fault opencl_faults[] = {
@@ -70,6 +70,7 @@ static const fault opencl_faults[] = {
     {"error", 1, "^opencl busy: broken: clFinish failed \\(CL_OUT_OF_RESOURCES"},
     {"fast_clock", 1, "^opencl busy: wrong times: .* of the time that passed on the host"},
     {"early_marks", 1, "^opencl span: wrong times: .* command inside it\n  Fix: .*gputime_opencl"},
+    {"constant_clock", 1, "^opencl busy: wrong times: .* each command the same times"},
     {"zero_marks", 1, "^opencl busy +usable.*\nopencl span +wrong times"},
 };
 
@@ -103,7 +104,7 @@ Suite *test_suite(void) {
         tcase_add_test(tests, a_driver_that_hangs_is_given_up);
         const char *oclgrind = getenv("OCLGRIND");
         if (oclgrind && access(oclgrind, R_OK) == 0)
-            tcase_add_test(tests, opencl_devices_are_numbered_by_platform_as_in_reports);
+            tcase_add_test(tests, opencl_devices_of_two_platforms_are_told_apart);
     } else {
         tcase_add_test(tests, a_machine_with_no_device_is_no_fault);
     }

@@ -40,6 +40,12 @@ static cl_int profile(cl_event event, cl_profiling_info which, size_t size, void
         *ns = 0;
     if (fault_is("fast_clock"))
         *ns *= 40;
+    if (fault_is("constant_clock"))
+        *ns = which - CL_PROFILING_COMMAND_QUEUED;
+    if (fault_is("no_queued_time") && which == CL_PROFILING_COMMAND_QUEUED)
+        *ns = 0;
+    if (fault_is("ticks_each_second"))
+        *ns -= *ns % 1000000000;
     if (fault_is("coarse_clock"))
         *ns -= *ns % 1000;
     return code;

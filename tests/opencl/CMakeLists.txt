@@ -6,7 +6,7 @@ endif()
 
 # On the static library, whose table of driver functions the tests watch.
 gputime_test_program(opencl
-  SOURCES busy.c faults.c fixture.c lifetime.c nesting.c span.c spy.c timeline.c
+  SOURCES busy.c clocks.c faults.c fixture.c lifetime.c nesting.c span.c spy.c timeline.c
   LIBRARIES gputime_static gputime_internals opencl_device test_allocator)
 gputime_test(opencl_pocl COMMAND test_opencl ENVIRONMENT ${OPENCL_ON_pocl})
 gputime_test(opencl_oclgrind COMMAND test_opencl ENVIRONMENT ${OPENCL_ON_oclgrind} LABELS slow)
@@ -27,9 +27,6 @@ add_executable(opencl_stuck stuck.c)
 target_link_libraries(opencl_stuck PRIVATE gputime_static gputime_internals opencl_device)
 gputime_test(opencl_exit_stuck COMMAND ${expect} "a driver is stuck" $<TARGET_FILE:opencl_stuck>
              ENVIRONMENT ${OPENCL_ON_pocl} LABELS slow)
-
-gputime_test_program(opencl_clock SOURCES clock.c LIBRARIES gputime_static gputime_internals)
-gputime_test(opencl_clock COMMAND test_opencl_clock LABELS slow)
 
 find_library(CLBLAST_LIBRARY clblast)
 find_path(CLBLAST_INCLUDE_DIR clblast_c.h)

@@ -1,6 +1,8 @@
 /* What a busy region measures. */
 #include "opencl/fixture.h"
 
+#include <gputime/bench.h>
+
 START_TEST(times_are_those_of_the_events) {
     static const char bytes[OPENCL_BUFFER_SIZE];
     cl_event events[3];
@@ -97,13 +99,14 @@ START_TEST(only_reads_flush_and_a_poll_loop_ends) {
 END_TEST
 
 START_TEST(a_lone_event_takes_five_driver_calls) {
-    for (int i = 0; i < 11; i++) {
-        if (i == 1)
+    for (int i = 0; i < 13; i++) {
+        if (i == 3) /* the first two are also asked whether the clock is sound */
             spy.calls = 0;
         one_region(device.queue, 1, NULL);
         CL_OK(clFinish(device.queue));
     }
-    ck_assert_uint_eq(spy.calls, 10 * 4); /* the spy does not count the release */
+    /* The spy does not count the release. On PoCL the event could be a command buffer's. */
+    ck_assert_uint_eq(spy.calls, device.is_pocl ? 10 * 5 : 10 * 4);
     ck_assert_int_eq(spy.events, 1);
 }
 END_TEST
@@ -184,6 +187,52 @@ START_TEST(events_of_two_devices_are_a_drop) {
 }
 END_TEST
 
+static int replay(void *user, gputime_timer *with) {
+    (void)user;
+    cl_event *slot = gputime_next_event(with);
+    opencl_replay(&device, device.queue, 1000, slot);
+    if (slot)
+        spy_hand_over(*slot);
+    return 0;
+}
+
+START_TEST(a_command_buffers_hollow_event_is_a_drop) {
+    ASSERT_OK(gputime_push("outer", gputime_opencl(device.queue)));
+    gputime_timer *outer = gputime_current();
+    spin(outer, device.queue, 1);
+    ASSERT_OK(gputime_push("inner", gputime_opencl(device.queue)));
+    replay(NULL, gputime_current());
+    ASSERT_OK(gputime_pop());
+    gputime_pop();
+    assert_counts(outer, 0, 1, GPUTIME_DROP_BAD_TIMESTAMPS);
+
+    gputime_bench_result result = GPUTIME_BENCH_RESULT_INIT;
+    ASSERT_STATUS(
+        gputime_bench("replay", gputime_opencl(device.queue), replay, NULL, NULL, &result),
+        GPUTIME_ERROR_UNSUPPORTED);
+    assert_error_mentions("command buffer");
+
+    ASSERT_OK(gputime_start(timer, gputime_opencl_span(device.queue)));
+    replay(NULL, timer);
+    ASSERT_OK(gputime_stop(timer));
+    ck_assert_uint_gt(assert_counts(timer, 1, 0, GPUTIME_DROP_NONE).total_ns, 200000);
+}
+END_TEST
+
+START_TEST(a_region_may_hold_events_of_two_parts_of_a_device) {
+    opencl_device parts[] = {opencl_open_part(&device), opencl_open_part(&device)};
+    cl_event events[2];
+    ASSERT_OK(gputime_start(timer, gputime_opencl(parts[0].queue)));
+    for (int i = 0; i < 2; i++)
+        events[i] = spin_on(&parts[i], timer, parts[i].queue, 100, NULL);
+    ASSERT_OK(gputime_stop(timer));
+    uint64_t total_ns = assert_counts(timer, 1, 0, GPUTIME_DROP_NONE).total_ns;
+    ck_assert_uint_eq(total_ns, union_ns(events, 2));
+    for (int i = 0; i < 2; i++)
+        opencl_close(&parts[i]);
+}
+END_TEST
+
 void add_busy_tests(TCase *group, abilities able) {
     tcase_add_test(group, times_are_those_of_the_events);
     tcase_add_test(group, overlap_counts_once);
@@ -193,6 +242,10 @@ void add_busy_tests(TCase *group, abilities able) {
     tcase_add_test(group, a_lone_event_takes_five_driver_calls);
     tcase_add_test(group, the_limit_of_events_holds);
     tcase_add_loop_test(group, another_queue_waits_for_the_last_stop, 0, 2);
+    if (able.is_pocl) {
+        tcase_add_test(group, a_command_buffers_hollow_event_is_a_drop);
+        tcase_add_test(group, a_region_may_hold_events_of_two_parts_of_a_device);
+    }
     if (able.can_hold)
         tcase_add_test(group, a_stuck_region_holds_up_no_other);
     if (able.has_second_device)

@@ -47,7 +47,7 @@ START_TEST(a_user_event_is_named) {
 END_TEST
 
 START_TEST(bad_timestamps_are_a_drop) {
-    for (spy.lie = SPY_ZERO_TIMES; spy.lie <= SPY_END_BEFORE_START; spy.lie++) {
+    for (spy.lie = SPY_ZERO_TIMES; spy.lie <= SPY_ENDLESS; spy.lie++) {
         gputime_stream streams[] = {gputime_opencl(device.queue),
                                     gputime_opencl_span(device.queue)};
         for (int i = 0; i < 2; i++) {

@@ -107,12 +107,13 @@ static abilities find_abilities(void) {
     if (child == 0) {
         opencl_device other;
         device = opencl_open();
-        _exit(32 | !device.runs_in_flush | opencl_open_other(&device, &other) << 1);
+        _exit(32 | !device.runs_in_flush | opencl_open_other(&device, &other) << 1 |
+              device.is_pocl << 2);
     }
     int status = 0;
     waitpid(child, &status, 0);
     int found = WEXITSTATUS(status) & 32 ? WEXITSTATUS(status) : 0;
-    return (abilities){.can_hold = found & 1, .has_second_device = found & 2};
+    return (abilities){.can_hold = found & 1, .has_second_device = found & 2, .is_pocl = found & 4};
 }
 
 Suite *test_suite(void) {
@@ -128,9 +129,10 @@ Suite *test_suite(void) {
     static const struct {
         const char *name;
         void (*add)(TCase *, abilities);
-    } groups[] = {{"busy", add_busy_tests},         {"faults", add_fault_tests},
-                  {"lifetime", add_lifetime_tests}, {"nesting", add_nesting_tests},
-                  {"span", add_span_tests},         {"timeline", add_timeline_tests}};
+    } groups[] = {{"busy", add_busy_tests},        {"clocks", add_clock_tests},
+                  {"faults", add_fault_tests},     {"lifetime", add_lifetime_tests},
+                  {"nesting", add_nesting_tests},  {"span", add_span_tests},
+                  {"timeline", add_timeline_tests}};
     Suite *suite = suite_create("opencl");
     for (size_t i = 0; i < sizeof groups / sizeof *groups; i++) {
         TCase *group = tcase_create(groups[i].name);

@@ -18,9 +18,11 @@ extern gputime_timer *timer;
 typedef struct abilities {
     bool can_hold;
     bool has_second_device;
+    bool is_pocl; /* which has sub-devices and command buffers */
 } abilities;
 
 void add_busy_tests(TCase *, abilities);
+void add_clock_tests(TCase *, abilities);
 void add_fault_tests(TCase *, abilities);
 void add_lifetime_tests(TCase *, abilities);
 void add_nesting_tests(TCase *, abilities);

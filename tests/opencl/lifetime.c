@@ -1,4 +1,5 @@
 /* What the library holds of the program's, and for how long. */
+#include "core/pool.h"
 #include "opencl/fixture.h"
 
 #include <stdlib.h>
@@ -77,6 +78,52 @@ START_TEST(reset_lets_go_without_waiting) {
 }
 END_TEST
 
+static int destructions;
+
+/* Takes the timer's lock and the pool's. */
+static void read_everything(void) {
+    static bool nested;
+    destructions++;
+    if (nested)
+        return;
+    nested = true;
+    stats_of(timer);
+    ck_assert_int_ge(gputime_wait_all(0), GPUTIME_OK);
+    nested = false;
+}
+
+static void ignore_slice(const gti_slice *slice) {
+    (void)slice;
+}
+
+START_TEST(a_destructor_may_call_the_library) {
+    gputime_stream stream = _i ? gputime_opencl_span(device.queue) : gputime_opencl(device.queue);
+    gputime_destroy(timer);
+    timer = gputime_get("work");
+    gti_pool_set_sink(ignore_slice);
+    spy.destructor = read_everything;
+    for (int i = 0; i < 4; i++) {
+        ASSERT_OK(gputime_start(timer, stream));
+        for (int kernels = 0; kernels < 1 + 10 * (i % 2); kernels++)
+            spin(timer, device.queue, 1);
+        ASSERT_OK(gputime_stop(timer));
+        CL_OK(clFinish(device.queue));
+    }
+    assert_counts(timer, 4, 0, GPUTIME_DROP_NONE);
+    for (int i = 0; i < 2; i++) {
+        ASSERT_OK(gputime_start(timer, stream));
+        spin(timer, device.queue, 1);
+        ASSERT_OK(gputime_stop(timer));
+        CL_OK(clFinish(device.queue));
+        ASSERT_OK(i ? gputime_reset_all() : gputime_reset(timer));
+        ck_assert_int_eq(spy.events, 0);
+    }
+    ck_assert_int_gt(destructions, 6);
+    spy.destructor = NULL;
+    timer = gputime_create(GPUTIME_OPENCL);
+}
+END_TEST
+
 static bool child_stays_off_the_driver(void) {
     unsigned calls = spy.calls;
     int events = spy.events;
@@ -111,6 +158,7 @@ void add_lifetime_tests(TCase *group, abilities able) {
     tcase_add_test(group, released_queues_do_not_pile_up_unread);
     tcase_add_test(group, queues_in_use_are_never_flushed_by_a_start);
     tcase_add_test(group, reset_lets_go_without_waiting);
+    tcase_add_loop_test(group, a_destructor_may_call_the_library, 0, 2);
     tcase_add_test(group, a_forked_child_makes_no_driver_call);
     if (able.can_hold)
         tcase_add_test(group, events_behind_a_stuck_one_are_released);

@@ -8,6 +8,7 @@ struct spy spy;
 enum { MOST_EVENTS = 4096 };
 
 static cl_icd_dispatch real;
+static bool times_read;
 static cl_event held[MOST_EVENTS];
 
 void spy_hand_over(cl_event event) {
@@ -23,6 +24,8 @@ static cl_int release_event(cl_event event) {
     if (at < 0)
         ck_abort_msg("the library released an event that it does not hold");
     held[at] = held[--spy.events];
+    if (spy.destructor)
+        spy.destructor();
     return real.clReleaseEvent(event);
 }
 
@@ -49,6 +52,8 @@ static cl_int release_queue(cl_command_queue queue) {
     spy.flushes++;
     if (--spy.queues < 0)
         ck_abort_msg("the library released a queue that it does not hold");
+    if (spy.destructor)
+        spy.destructor();
     return real.clReleaseCommandQueue(queue);
 }
 
@@ -76,10 +81,32 @@ static cl_int barrier(cl_command_queue queue, cl_uint count, const cl_event *lis
 static cl_int profiling_info(cl_event event, cl_profiling_info what, size_t size, void *value,
                              size_t *needed) {
     cl_int code = UNLESS_FAILING(clGetEventProfilingInfo(event, what, size, value, needed));
-    if (spy.lie == SPY_ZERO_TIMES)
-        *(cl_ulong *)value = 0;
+    cl_ulong *ns = value;
+    cl_command_type type = 0;
+    real.clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL);
+    times_read = true;
+    if (spy.lie == SPY_ZERO_TIMES || spy.lie == SPY_FAILS_LATE ||
+        (spy.lie == SPY_ZERO_QUEUED && what == CL_PROFILING_COMMAND_QUEUED) ||
+        (spy.lie == SPY_ZERO_MARKERS && type == CL_COMMAND_MARKER))
+        *ns = 0;
     if (spy.lie == SPY_END_BEFORE_START)
-        *(cl_ulong *)value = 1000000000 - spy.calls;
+        *ns = 1000000000 - spy.calls;
+    if (spy.lie == SPY_ENDLESS)
+        *ns = spy.calls % 2 ? CL_ULONG_MAX / 2 : CL_ULONG_MAX / 4;
+    if (spy.lie == SPY_CONSTANT)
+        *ns = spy.constant_ns + what - CL_PROFILING_COMMAND_QUEUED;
+    if (spy.tick_ns && code == CL_SUCCESS)
+        *ns -= *ns % spy.tick_ns;
+    return code;
+}
+
+static cl_int event_info(cl_event event, cl_event_info what, size_t size, void *value,
+                         size_t *needed) {
+    static int looks;
+    cl_int code = UNLESS_FAILING(clGetEventInfo(event, what, size, value, needed));
+    if (spy.lie == SPY_FAILS_LATE && what == CL_EVENT_COMMAND_EXECUTION_STATUS && times_read &&
+        ++looks > 2)
+        *(cl_int *)value = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     return code;
 }
 
@@ -93,7 +120,6 @@ static cl_int device_ids(cl_platform_id platform, cl_device_type type, cl_uint r
                                  size_t *needed) {                                                 \
         return UNLESS_FAILING(function(handle, what, size, value, needed));                        \
     }
-QUERY(clGetEventInfo, cl_event)
 QUERY(clGetCommandQueueInfo, cl_command_queue)
 QUERY(clGetDeviceInfo, cl_device_id)
 
@@ -111,8 +137,9 @@ void spy_install(void) {
         .clEnqueueMarkerWithWaitList = marker,
         .clEnqueueBarrierWithWaitList = barrier,
         .clGetEventProfilingInfo = profiling_info,
+        .clGetPlatformIDs = real.clGetPlatformIDs,
         .clGetDeviceIDs = device_ids,
-        .clGetEventInfo = spy_clGetEventInfo,
+        .clGetEventInfo = event_info,
         .clGetCommandQueueInfo = spy_clGetCommandQueueInfo,
         .clGetDeviceInfo = spy_clGetDeviceInfo,
     };

@@ -4,7 +4,17 @@
 
 #include "support/opencl_device.h"
 
-typedef enum spy_lie { SPY_TRUTH, SPY_ZERO_TIMES, SPY_END_BEFORE_START } spy_lie;
+typedef enum spy_lie {
+    SPY_TRUTH,
+    SPY_ZERO_TIMES,
+    SPY_END_BEFORE_START,
+    SPY_ENDLESS,
+    SPY_CONSTANT, /* each command has the same four times, from `constant_ns` on */
+    SPY_ZERO_QUEUED,
+    SPY_ZERO_MARKERS,
+    SPY_FAILS_LATE /* a command is complete, with no times, until it has failed a few queries later
+                    */
+} spy_lie;
 
 extern struct spy {
     unsigned calls;
@@ -14,7 +24,10 @@ extern struct spy {
     unsigned marks;   /* markers and barriers */
     int events;       /* the references that the library holds */
     int queues;
+    void (*destructor)(void); /* runs in each release, as the program's own may */
     spy_lie lie;
+    cl_ulong constant_ns;
+    cl_ulong tick_ns; /* if it is not 0, times are rounded down to it */
 } spy;
 
 /* From then on, releasing an event that the library does not hold fails the test. */

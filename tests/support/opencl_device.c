@@ -1,5 +1,7 @@
 #include "support/opencl_device.h"
 
+#define CL_ENABLE_BETA_EXTENSIONS
+#include <CL/cl_ext.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -62,6 +64,9 @@ static opencl_device open_by_id(cl_device_id id) {
     CL_OK(clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL));
     device.runs_in_flush = strstr(device.name, "Oclgrind") != NULL;
     device.is_gpu = (type & CL_DEVICE_TYPE_GPU) && !device.runs_in_flush;
+    char version[256];
+    CL_OK(clGetDeviceInfo(id, CL_DEVICE_VERSION, sizeof version, version, NULL));
+    device.is_pocl = strstr(version, "PoCL") != NULL;
 
     cl_int code;
     device.context = clCreateContext(NULL, 1, &id, NULL, NULL, &code);
@@ -99,6 +104,15 @@ bool opencl_open_other(const opencl_device *device, opencl_device *other) {
     return true;
 }
 
+opencl_device opencl_open_part(const opencl_device *device) {
+    static const cl_device_partition_property one_unit[] = {
+        CL_DEVICE_PARTITION_BY_COUNTS, 1, CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0};
+    static cl_device_id parts[MOST]; /* never released */
+    static int count;
+    CL_OK(clCreateSubDevices(device->id, one_unit, 1, &parts[count], NULL));
+    return open_by_id(parts[count++]);
+}
+
 void opencl_close(opencl_device *device) {
     CL_OK(clReleaseCommandQueue(device->queue));
     CL_OK(clReleaseKernel(device->kernel));
@@ -126,6 +140,28 @@ void opencl_spin_after(const opencl_device *device, cl_command_queue queue, unsi
 void opencl_spin(const opencl_device *device, cl_command_queue queue, unsigned microseconds,
                  cl_event *event) {
     opencl_spin_after(device, queue, microseconds, NULL, event);
+}
+
+void opencl_replay(const opencl_device *device, cl_command_queue queue, unsigned microseconds,
+                   cl_event *event) {
+    cl_platform_id platform;
+    CL_OK(clGetDeviceInfo(device->id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, NULL));
+#define CALL(name)                                                                                 \
+    (__extension__(name##_fn) clGetExtensionFunctionAddressForPlatform(platform, #name))
+    cl_int code;
+    cl_command_buffer_khr buffer = CALL(clCreateCommandBufferKHR)(1, &queue, NULL, &code);
+    opencl_require(code, "clCreateCommandBufferKHR");
+    cl_uint turns = microseconds * 500;
+    size_t one = 1;
+    CL_OK(clSetKernelArg(device->kernel, 1, sizeof turns, &turns));
+    for (int i = 0; i < 2; i++)
+        CL_OK(CALL(clCommandNDRangeKernelKHR)(buffer, NULL, NULL, device->kernel, 1, NULL, &one,
+                                              &one, 0, NULL, NULL, NULL));
+    CL_OK(CALL(clFinalizeCommandBufferKHR)(buffer));
+    CL_OK(CALL(clEnqueueCommandBufferKHR)(0, NULL, buffer, 0, NULL, event));
+    CL_OK(clFinish(queue));
+    CL_OK(CALL(clReleaseCommandBufferKHR)(buffer));
+#undef CALL
 }
 
 cl_event opencl_gate(const opencl_device *device) {

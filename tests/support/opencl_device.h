@@ -11,7 +11,7 @@
 
 typedef struct opencl_device {
     char name[256];
-    bool is_gpu;
+    bool is_gpu, is_pocl;
     /* Oclgrind runs work only inside a flush, where it would spin for ever on a held queue. */
     bool runs_in_flush;
     cl_device_id id;
@@ -33,6 +33,8 @@ bool opencl_available(void);
 opencl_device opencl_open(void);
 /* Another device of the same platform, in a context of its own; false if there is none. */
 bool opencl_open_other(const opencl_device *, opencl_device *other);
+/* A sub-device of one compute unit, likewise. */
+opencl_device opencl_open_part(const opencl_device *);
 /* Releases everything, without waiting. */
 void opencl_close(opencl_device *);
 
@@ -44,6 +46,9 @@ void opencl_spin(const opencl_device *, cl_command_queue, unsigned microseconds,
 /* The same, to start only after `gate`. */
 void opencl_spin_after(const opencl_device *, cl_command_queue, unsigned microseconds,
                        cl_event gate, cl_event *event);
+
+/* Records two such kernels for the queue in a command buffer, enqueues that, and waits. */
+void opencl_replay(const opencl_device *, cl_command_queue, unsigned microseconds, cl_event *event);
 
 /* A user event, and one that holds back all that is enqueued on the queue from now on. */
 cl_event opencl_gate(const opencl_device *);

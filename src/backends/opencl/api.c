@@ -4,6 +4,7 @@
 
 #ifdef GTI_HAVE_OPENCL
 #include "backends/opencl/queue.h"
+#include "backends/opencl/release.h"
 #else
 #include "backends/not_built.h"
 GTI_NOT_BUILT(opencl, busy, GPUTIME_BACKEND_OPENCL_BUSY, 0, "the OpenCL headers");
@@ -19,6 +20,7 @@ const gti_api gti_opencl_api = {
     .open_rig = gti_open_opencl_rig,
     .probe = &gti_opencl_probe,
     .interception = &gti_opencl_interception,
+    .tidy = gti_cl_tidy,
     .trim = gti_cl_trim,
 #endif
 };

@@ -6,6 +6,7 @@
 #include "backends/opencl/api.h"
 #include "backends/opencl/event.h"
 #include "backends/opencl/queue.h"
+#include "backends/opencl/release.h"
 #include "backends/opencl/slots.h"
 
 #include <stdlib.h>
@@ -20,12 +21,14 @@ enum {
 typedef struct held_event {
     cl_event event;
     gti_cl_queue *queue; /* used on its behalf, unless it is the region's */
-    bool inherited;
+    bool inherited, from_slot;
 } held_event;
 
 typedef struct busy_region {
     gti_cl_queue *queue; /* a hint once released */
     struct busy_region *parent, *heir;
+    gti_cl_clock *clock; /* one for a device and all its sub-devices */
+    uint64_t opened_ns;
     bool timeline;
     bool failed;
     uint32_t total; /* slots and events, for the limit */
@@ -41,7 +44,7 @@ typedef struct busy_region {
 } busy_region;
 
 static inline void let_go(const busy_region *region, const held_event *held) {
-    gti_cl.clReleaseEvent(held->event);
+    gti_cl_put_off_event(held->event);
     if (held->queue && held->queue != region->queue)
         gti_cl_queue_leave(held->queue);
 }
@@ -66,8 +69,8 @@ static void spoil_with_heirs(busy_region *region, const gti_failure *failure) {
         spoil(region, failure);
 }
 
-static busy_region *find_heir(busy_region *parent, const gti_cl_device *device) {
-    while (parent && parent->queue->device != device)
+static busy_region *find_heir(busy_region *parent, const gti_cl_clock *clock) {
+    while (parent && parent->clock != clock)
         parent = parent->parent;
     return parent;
 }
@@ -80,7 +83,7 @@ static bool use_other_queue(const busy_region *region, cl_command_queue handle, 
     gti_cl_queue *queue = gti_cl_queue_use(handle, failure);
     if (!queue)
         return false;
-    if (queue->device != region->queue->device) {
+    if (queue->device->clock != region->clock) {
         gti_fail(failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_MIXED_DEVICES,
                  "the region has an event of another device; give each device its own region");
     } else if (gti_cl_queue_check_profiling(queue, failure)) {
@@ -90,6 +93,12 @@ static bool use_other_queue(const busy_region *region, cl_command_queue handle, 
     }
     gti_cl_queue_leave(queue);
     return false;
+}
+
+static inline bool type_of(cl_event event, cl_command_type *type, gti_failure *failure) {
+    return gti_cl_check(
+        gti_cl.clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof *type, type, NULL),
+        "clGetEventInfo failed", failure);
 }
 
 /* Finds the event's queue, which tells its device and may need a flush of its own. */
@@ -105,7 +114,7 @@ static inline bool identify(const busy_region *region, held_event *held, gti_fai
     return true;
 }
 
-static bool note_command(busy_region *region, cl_event event, gti_interval interval,
+static bool note_command(busy_region *region, cl_command_type type, gti_interval interval,
                          gti_failure *failure) {
     if (region->command_count == region->command_capacity) {
         uint32_t capacity = region->command_capacity ? 2 * region->command_capacity : 1;
@@ -115,23 +124,47 @@ static bool note_command(busy_region *region, cl_event event, gti_interval inter
         region->commands = commands;
         region->command_capacity = capacity;
     }
-    cl_command_type type;
-    if (gti_cl.clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL) != CL_SUCCESS)
-        type = 0;
     region->commands[region->command_count++] =
         (gti_command){gti_cl_command_name(type), interval.start_ns, interval.end_ns};
     return true;
+}
+
+/* As gti_cl_event_progress, and gives the time in which the command ran. Its type is asked for only
+ * where it is needed. */
+static inline gti_progress read_event(const busy_region *region, const held_event *held,
+                                      gti_interval *ran, cl_command_type *type,
+                                      gti_failure *failure) {
+    gti_progress progress = gti_cl_event_progress(held->event, failure);
+    if (progress != GTI_MEASURED)
+        return progress;
+    cl_command_type hollow_type = region->queue->device->hollow_type;
+    *type = 0;
+    if ((hollow_type || region->timeline) && !type_of(held->event, type, failure))
+        return GTI_DROPPED;
+    if (hollow_type && *type == hollow_type) {
+        gti_fail(failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_BAD_TIMESTAMPS,
+                 "on this driver the event of a command buffer or a marker covers no work; time it "
+                 "with gputime_opencl_span");
+        return GTI_DROPPED;
+    }
+    return gti_cl_event_times(NULL, held->event, ran, failure) &&
+                   gti_cl_trust_times(&region->clock->trust, held->event, *ran,
+                                      held->from_slot ? GTI_CL_TIMER_OWNS : GTI_CL_BORROWER,
+                                      failure)
+               ? GTI_MEASURED
+               : GTI_DROPPED;
 }
 
 /* Turns a finished event into an interval. It stays held unless the answer is GTI_MEASURED. */
 static inline gti_progress reap_one(busy_region *region, const held_event *held,
                                     gti_failure *failure) {
     gti_interval ran;
-    gti_progress progress = gti_cl_event_read(held->event, &ran, failure);
+    cl_command_type type;
+    gti_progress progress = read_event(region, held, &ran, &type, failure);
     if (progress != GTI_MEASURED)
         return progress;
     if (!gti_add_command(&region->intervals, ran.start_ns, ran.end_ns, failure) ||
-        (region->timeline && !held->inherited && !note_command(region, held->event, ran, failure)))
+        (region->timeline && !held->inherited && !note_command(region, type, ran, failure)))
         return GTI_DROPPED;
     let_go(region, held);
     return GTI_MEASURED;
@@ -220,6 +253,7 @@ static bool bequeath(const busy_region *region, busy_region *heir, gti_failure *
         if (held.queue != heir->queue)
             gti_cl_queue_share(held.queue);
         held.inherited = true;
+        held.from_slot = false;
         heir->held[heir->count++] = held;
     }
     return true;
@@ -232,7 +266,8 @@ static bool prepare(void *memory, const gti_request *request, gti_place *place,
     if (!region->queue)
         return false;
     region->parent = request->parent;
-    region->heir = find_heir(region->parent, region->queue->device);
+    region->clock = region->queue->device->clock;
+    region->heir = find_heir(region->parent, region->clock);
     region->timeline = request->timeline;
     if (!region->held) {
         region->held = region->near;
@@ -241,14 +276,11 @@ static bool prepare(void *memory, const gti_request *request, gti_place *place,
     return true;
 }
 
-static void probe_clock(const busy_region *region) {
-    if (region->timeline)
-        gti_cl_clock_probe(&region->queue->device->clock, gti_cl_queue_handle(region->queue));
-}
-
 static bool begin(void *memory, gti_failure *failure) {
     (void)failure;
-    probe_clock(memory);
+    busy_region *region = memory;
+    if (region->timeline)
+        region->opened_ns = gti_cl_clock_probe(region->clock, gti_cl_queue_handle(region->queue));
     return true;
 }
 
@@ -279,7 +311,7 @@ static bool adopt(void *memory, void *handle, gti_failure *failure) {
 }
 
 static void hold_event(busy_region *region, cl_event event) {
-    held_event held = {.event = event};
+    held_event held = {.event = event, .from_slot = true};
     if (!region->failed && identify(region, &held, &region->failure)) {
         region->held[region->count++] = held;
         return;
@@ -318,7 +350,7 @@ static gti_closing end(void *memory, gti_failure *failure) {
                         : NULL;
     if (!lone)
         return end_any(region, failure);
-    region->held[0] = (held_event){.event = lone};
+    region->held[0] = (held_event){.event = lone, .from_slot = true};
     region->count = 1;
     if (!identify(region, &region->held[0], failure))
         return GTI_FAILED;
@@ -361,10 +393,13 @@ __attribute__((noinline)) static gti_progress poll_any(busy_region *region, bool
 
     gti_interval extent;
     result->duration_ns = gti_intervals_union(&region->intervals, &extent);
+    if (!gti_cl_trust_duration(&region->clock->trust, result->duration_ns, region->intervals.count,
+                               &result->failure))
+        return GTI_DROPPED;
     if (region->timeline) {
         result->start_ns = extent.start_ns;
         result->end_ns = extent.end_ns;
-        gti_cl_clock_place(&region->queue->device->clock, result, region->commands,
+        gti_cl_clock_place(region->clock, region->opened_ns, result, region->commands,
                            region->command_count);
     }
     return GTI_MEASURED;
@@ -376,10 +411,14 @@ static gti_progress poll(void *memory, bool thorough, gti_result *result) {
     if (thorough || region->timeline || region->total != 1 || region->count != 1)
         return poll_any(region, thorough, result);
     gti_interval ran;
-    gti_progress progress = gti_cl_event_read(region->held[0].event, &ran, &result->failure);
-    if (progress == GTI_MEASURED)
-        result->duration_ns = ran.end_ns - ran.start_ns;
-    return progress;
+    cl_command_type type;
+    gti_progress progress = read_event(region, &region->held[0], &ran, &type, &result->failure);
+    if (progress != GTI_MEASURED)
+        return progress;
+    result->duration_ns = ran.end_ns - ran.start_ns;
+    return gti_cl_trust_duration(&region->clock->trust, result->duration_ns, 1, &result->failure)
+               ? GTI_MEASURED
+               : GTI_DROPPED;
 }
 
 static inline void free_arrays(busy_region *region, uint32_t kept_capacity) {
@@ -398,7 +437,7 @@ static inline void free_arrays(busy_region *region, uint32_t kept_capacity) {
 static void release(void *memory) {
     busy_region *region = memory;
     for (cl_event event; (event = gti_cl_slots_take(&region->slots));)
-        gti_cl.clReleaseEvent(event);
+        gti_cl_put_off_event(event);
     let_go_of_all(region);
     gti_intervals_clear(&region->intervals);
     free_arrays(region, KEPT_CAPACITY);

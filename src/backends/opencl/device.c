@@ -1,9 +1,10 @@
 #include "backends/opencl/device.h"
-#include "platform/lock.h"
+#include "backends/opencl/event.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_DEVICES = 256 };
+enum { MOST_PLATFORMS = 64, MOST_DEVICES = 256, MOST_PARTS = 256, PART_NAME_SIZE = 64 };
 
 static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static _Atomic(gti_cl_device *) known;
@@ -12,9 +13,11 @@ gti_cl_device *gti_cl_known_devices(void) {
     return atomic_load_explicit(&known, memory_order_acquire);
 }
 
-static gti_cl_device *find(cl_device_id id) {
+/* Only whole devices last as long as the process. A sub-device's handle may come back, and then
+ * keeps its row if it is as large a part of the same device. */
+static gti_cl_device *find(cl_device_id id, const gti_cl_device *whole, cl_uint units) {
     gti_cl_device *device = gti_cl_known_devices();
-    while (device && device->id != id)
+    while (device && (device->id != id || device->whole != whole || device->units != units))
         device = device->next;
     return device;
 }
@@ -25,6 +28,28 @@ static bool ask(cl_device_id id, cl_device_info what, size_t size, void *value, 
                         "clGetDeviceInfo failed", failure);
 }
 
+/* Stops before the platform `last`. One that cannot list its devices has none. */
+static cl_uint list_until(cl_platform_id last, cl_device_id *devices, cl_uint room) {
+    cl_platform_id platforms[MOST_PLATFORMS];
+    cl_uint platform_count = 0;
+    cl_uint count = 0;
+    if (gti_cl.clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
+        return 0;
+    for (cl_uint i = 0;
+         i < platform_count && i < MOST_PLATFORMS && platforms[i] != last && count < room; i++) {
+        cl_uint found = 0;
+        if (gti_cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room - count, devices + count,
+                                  &found) == CL_SUCCESS)
+            count += found < room - count ? found : room - count;
+    }
+    return count;
+}
+
+cl_uint gti_cl_list_devices(cl_device_id *devices, cl_uint room) {
+    return list_until(NULL, devices, room);
+}
+
+/* Later platforms are left alone, as listing their devices may start their drivers. */
 static bool find_index(cl_device_id id, int *index, gti_failure *failure) {
     cl_platform_id platform;
     cl_device_id ids[MOST_DEVICES];
@@ -37,52 +62,113 @@ static bool find_index(cl_device_id id, int *index, gti_failure *failure) {
     cl_uint at = 0;
     while (at < count && at < MOST_DEVICES && ids[at] != id)
         at++;
-    *index = (int)at;
+    *index = (int)(at + list_until(platform, ids, MOST_DEVICES));
     return true;
 }
 
-static gti_cl_device *describe(cl_device_id id, gti_failure *failure) {
+/* PoCL gives a command buffer's replay the event of an empty last command, since release 7 a
+ * marker. */
+static bool find_hollow_type(gti_cl_device *device, gti_failure *failure) {
+    char text[512] = "";
+    if (!ask(device->id, CL_DEVICE_VERSION, sizeof text - 1, text, NULL, failure))
+        return false;
+    if (!strstr(text, "PoCL"))
+        return true;
+    if (!ask(device->id, CL_DRIVER_VERSION, sizeof text - 1, text, NULL, failure))
+        return false;
+    device->hollow_type = strtol(text, NULL, 10) >= 7 ? CL_COMMAND_MARKER : GTI_CL_COMMAND_BUFFER;
+    return true;
+}
+
+static bool describe(gti_cl_device *device, size_t name_size, gti_failure *failure) {
+    size_t tick_ns;
+    if (!ask(device->id, CL_DEVICE_NAME, name_size, device->name, NULL, failure) ||
+        !ask(device->id, CL_DEVICE_PROFILING_TIMER_RESOLUTION, sizeof tick_ns, &tick_ns, NULL,
+             failure) ||
+        !find_index(device->id, &device->base.index, failure) || !find_hollow_type(device, failure))
+        return false;
+    device->clock = calloc(1, sizeof *device->clock);
+    if (!device->clock)
+        return gti_fail_memory(failure);
+    device->clock->lock.level = GTI_LEVEL_BACKEND + 1;
+    device->clock->trust.lock.level = GTI_LEVEL_LEAF;
+    device->clock->trust.stated_ns = tick_ns;
+    return true;
+}
+
+/* Hold the lock. */
+static gti_cl_device *publish(gti_cl_device *device) {
+    device->base.name = device->name;
+    device->next = gti_cl_known_devices();
+    atomic_store_explicit(&known, device, memory_order_release);
+    return device;
+}
+
+static gti_cl_device *add_whole(cl_device_id id, gti_failure *failure) {
     size_t name_size;
     if (!ask(id, CL_DEVICE_NAME, 0, NULL, &name_size, failure))
         return NULL;
-    gti_cl_device *device = calloc(1, sizeof *device + name_size + 1);
-    if (!device) {
+    gti_cl_device *fresh = calloc(1, sizeof *fresh + name_size + 1);
+    if (!fresh) {
         gti_fail_memory(failure);
         return NULL;
     }
-    device->id = id;
-    device->clock.lock.level = GTI_LEVEL_BACKEND + 1;
-    device->base.name = device->name;
-    if (ask(id, CL_DEVICE_NAME, name_size, device->name, NULL, failure) &&
-        find_index(id, &device->base.index, failure))
-        return device;
-    free(device);
-    return NULL;
+    fresh->id = id;
+    gti_cl_device *device = NULL;
+    if (describe(fresh, name_size, failure)) {
+        gti_acquire(&lock);
+        device = find(id, NULL, 0);
+        if (!device)
+            device = publish(fresh);
+        gti_release(&lock);
+    }
+    if (device != fresh) {
+        free(fresh->clock);
+        free(fresh);
+    }
+    return device;
+}
+
+/* Hold the lock. */
+static gti_cl_device *add_part(cl_device_id id, gti_cl_device *whole, cl_uint units,
+                               gti_failure *failure) {
+    if (whole->parts == MOST_PARTS)
+        return whole;
+    size_t name_size = strlen(whole->name) + PART_NAME_SIZE;
+    gti_cl_device *part = malloc(sizeof *part + name_size);
+    if (!part) {
+        gti_fail_memory(failure);
+        return NULL;
+    }
+    *part = *whole;
+    part->id = id;
+    part->whole = whole;
+    part->units = units;
+    (void)snprintf(part->name, name_size, "%s, part %u (%u compute unit%s)", whole->name,
+                   ++whole->parts, units, units == 1 ? "" : "s");
+    return publish(part);
 }
 
 gti_cl_device *gti_cl_device_of(cl_device_id id, gti_failure *failure) {
-    /* Only root devices last as long as the process; a sub-device's handle may come back. */
-    for (cl_device_id parent = id; parent;) {
-        id = parent;
-        gti_cl_device *device = find(id);
-        if (device)
-            return device;
-        if (!ask(id, CL_DEVICE_PARENT_DEVICE, sizeof(cl_device_id), (void *)&parent, NULL, failure))
+    cl_device_id root = id;
+    gti_cl_device *whole;
+    while (!(whole = find(root, NULL, 0))) {
+        cl_device_id parent;
+        if (!ask(root, CL_DEVICE_PARENT_DEVICE, sizeof(cl_device_id), (void *)&parent, NULL,
+                 failure) ||
+            (!parent && !add_whole(root, failure)))
             return NULL;
+        root = parent ? parent : root;
     }
-
-    gti_cl_device *fresh = describe(id, failure);
-    if (!fresh)
+    if (root == id)
+        return whole;
+    cl_uint units;
+    if (!ask(id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL, failure))
         return NULL;
     gti_acquire(&lock);
-    gti_cl_device *device = find(id);
-    if (!device) {
-        fresh->next = gti_cl_known_devices();
-        atomic_store_explicit(&known, fresh, memory_order_release);
-    }
+    gti_cl_device *part = find(id, whole, units);
+    if (!part)
+        part = add_part(id, whole, units, failure);
     gti_release(&lock);
-    if (!device)
-        return fresh;
-    free(fresh);
-    return device;
+    return part;
 }

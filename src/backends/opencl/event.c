@@ -1,4 +1,31 @@
 #include "backends/opencl/event.h"
+#include "platform/clock.h"
+
+#include <stdatomic.h>
+
+uint64_t gti_cl_time_or_zero(cl_event event, cl_profiling_info which) {
+    uint64_t ns;
+    return gti_cl_event_time(event, which, &ns, &(gti_failure){0}) ? ns : 0;
+}
+
+/* NVIDIA's driver shows a failing command as complete, with no times, for some microseconds. A
+ * driver whose times stay missing is given that chance only once. */
+bool gti_cl_fail_times(cl_event event, gti_failure *failure) {
+    enum { PATIENCE_NS = 20000000 };
+    static atomic_bool in_vain;
+    GTI_DEFER_CANCELLATION;
+    uint64_t began = gti_now();
+    while (gti_cl_event_progress(event, failure) != GTI_DROPPED) {
+        uint64_t waited = gti_now() - began;
+        if (in_vain || waited > PATIENCE_NS) {
+            in_vain = true;
+            return gti_fail(failure, GPUTIME_ERROR_DRIVER, GPUTIME_DROP_BAD_TIMESTAMPS,
+                            "the device's clock gave a time of zero, or an end before the start");
+        }
+        gti_back_off(waited);
+    }
+    return false;
+}
 
 const char *gti_cl_command_name(cl_command_type type) {
 #define NAMED(type, name) [CL_COMMAND_##type - CL_COMMAND_NDRANGE_KERNEL] = name
@@ -35,6 +62,8 @@ const char *gti_cl_command_name(cl_command_type type) {
         NAMED(SVM_MIGRATE_MEM, "migrate SVM"),
     };
 #undef NAMED
+    if (type == GTI_CL_COMMAND_BUFFER)
+        return "command buffer";
     cl_command_type at = type - CL_COMMAND_NDRANGE_KERNEL;
     return at < sizeof names / sizeof *names && names[at] ? names[at] : "command";
 }

@@ -3,7 +3,9 @@
 #define GTI_OPENCL_EVENT_H
 
 #include "backends/opencl/loader.h"
-#include "stats/intervals.h"
+#include "platform/thread.h"
+
+enum { GTI_CL_COMMAND_BUFFER = 0x12A8 }; /* a command type of cl_khr_command_buffer */
 
 /* GTI_WAITING, GTI_MEASURED once it has finished well, or GTI_DROPPED. This must come before any
  * timestamp: some drivers give zeros, and success, for a command that is unfinished or failed. */
@@ -26,23 +28,22 @@ static inline bool gti_cl_event_time(cl_event event, cl_profiling_info which, ui
                         "clGetEventProfilingInfo failed", failure);
 }
 
-static inline bool gti_cl_check_times(uint64_t start_ns, uint64_t end_ns, gti_failure *failure) {
-    return (start_ns != 0 && start_ns <= end_ns) ||
-           gti_fail(failure, GPUTIME_ERROR_DRIVER, GPUTIME_DROP_BAD_TIMESTAMPS,
-                    "the driver gave a time of zero, or an end before the start");
-}
+uint64_t gti_cl_time_or_zero(cl_event, cl_profiling_info);
 
-/* As gti_cl_event_progress, and gives the time in which the command ran, on the device's clock. */
-static inline gti_progress gti_cl_event_read(cl_event event, gti_interval *ran,
-                                             gti_failure *failure) {
-    gti_progress progress = gti_cl_event_progress(event, failure);
-    if (progress != GTI_MEASURED)
-        return progress;
-    return gti_cl_event_time(event, CL_PROFILING_COMMAND_START, &ran->start_ns, failure) &&
-                   gti_cl_event_time(event, CL_PROFILING_COMMAND_END, &ran->end_ns, failure) &&
-                   gti_cl_check_times(ran->start_ns, ran->end_ns, failure)
-               ? GTI_MEASURED
-               : GTI_DROPPED;
+/* Says why a command that was seen to have finished has no usable times. Returns false. */
+GTI_RARE bool gti_cl_fail_times(cl_event, gti_failure *);
+
+/* The time in which a finished command ran, on the device's clock; or with a `mark`, the time from
+ * that one's end. A mark may "start" before the commands ahead of it have ended. */
+static inline bool gti_cl_event_times(cl_event mark, cl_event event, gti_interval *ran,
+                                      gti_failure *failure) {
+    const uint64_t year_ns = UINT64_C(1) << 55;
+    return gti_cl_event_time(mark ? mark : event,
+                             mark ? CL_PROFILING_COMMAND_END : CL_PROFILING_COMMAND_START,
+                             &ran->start_ns, failure) &&
+           gti_cl_event_time(event, CL_PROFILING_COMMAND_END, &ran->end_ns, failure) &&
+           ((ran->start_ns != 0 && ran->end_ns - ran->start_ns < year_ns) ||
+            gti_cl_fail_times(event, failure));
 }
 
 /* What a timeline calls a kind of command, such as "write buffer". */

@@ -1,4 +1,5 @@
 /* The functions of <gputime/opencl.h>, which exist whether or not the backends were built. */
+#include "backends/opencl/api.h"
 #include "core/commands.h"
 
 #include <gputime/opencl.h>
@@ -26,5 +27,8 @@ cl_event *gputime_next_event_(void) {
 }
 
 gputime_status gputime_add_event(gputime_timer *timer, cl_event event) {
-    return gti_timer_adopt(timer, GPUTIME_BACKEND_OPENCL_BUSY, event);
+    gputime_status status = gti_timer_adopt(timer, GPUTIME_BACKEND_OPENCL_BUSY, event);
+    if (gti_opencl_api.tidy) /* a long region lets go of its finished events as it grows */
+        gti_opencl_api.tidy();
+    return status;
 }

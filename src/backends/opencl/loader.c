@@ -3,39 +3,58 @@
 #include "platform/lock.h"
 
 #include <stdio.h>
+#include <string.h>
 
 cl_icd_dispatch gti_cl;
 
 static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static atomic_uint loaded_in; /* the generation that first loaded, or 0 */
-static bool tried, resolved;
+static atomic_bool tried, resolved;
 static char why_not[512];
 
-static void resolve(void) {
+enum { WHY_SIZE = sizeof why_not };
+
+static bool resolve(cl_icd_dispatch *table, char why[static WHY_SIZE]) {
     static const char *const names[] = {"libOpenCL.so.1", "libOpenCL.so", NULL};
-#define ENTRY(name) {#name, &gti_cl.name},
+#define ENTRY(name) {#name, offsetof(cl_icd_dispatch, name)},
     static const struct {
         const char *name;
-        void *slot;
+        size_t offset;
     } functions[] = {GTI_CL_FUNCTIONS(ENTRY)};
 #undef ENTRY
 
     char reason[256];
     void *library = gti_open_library(names, reason, sizeof reason);
     if (!library) {
-        (void)snprintf(why_not, sizeof why_not,
+        (void)snprintf(why, WHY_SIZE,
                        "no OpenCL loader (%s); install one, such as ocl-icd-libopencl1", reason);
-        return;
+        return false;
     }
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-        if (!gti_find_function(library, functions[i].name, functions[i].slot)) {
-            (void)snprintf(why_not, sizeof why_not,
+        if (!gti_find_function(library, functions[i].name, (char *)table + functions[i].offset)) {
+            (void)snprintf(why, WHY_SIZE,
                            "the OpenCL loader has no %s; OpenCL 1.2 or later is needed",
                            functions[i].name);
-            return;
+            return false;
         }
     }
-    resolved = true;
+    return true;
+}
+
+/* Under no lock, since opening a library runs constructors and waits for other threads' own. */
+GTI_RARE static void try_loading(void) {
+    GTI_DEFER_CANCELLATION;
+    cl_icd_dispatch table = {0};
+    char why[WHY_SIZE] = "";
+    bool found = resolve(&table, why);
+    gti_acquire(&lock);
+    if (!tried) {
+        gti_cl = table;
+        resolved = found;
+        memcpy(why_not, why, sizeof why);
+        tried = true;
+    }
+    gti_release(&lock);
 }
 
 bool gti_cl_is_loaded(void) {
@@ -45,14 +64,11 @@ bool gti_cl_is_loaded(void) {
 bool gti_cl_load(gti_failure *failure) {
     if (gti_cl_is_loaded())
         return true;
-    gti_acquire(&lock);
     if (!tried)
-        resolve();
-    tried = true;
+        try_loading();
     bool usable = resolved;
-    if (usable && atomic_load(&loaded_in) == 0)
-        atomic_store(&loaded_in, gti_generation);
-    gti_release(&lock);
+    if (usable)
+        atomic_compare_exchange_strong(&loaded_in, &(unsigned){0}, gti_generation);
 
     if (gti_cl_is_loaded())
         return true;
@@ -67,8 +83,31 @@ void gti_cl_bypass_layer(const cl_icd_dispatch *below) {
 #define COPY(name) gti_cl.name = below->name;
     GTI_CL_FUNCTIONS(COPY)
 #undef COPY
-    tried = resolved = true;
+    resolved = true;
+    tried = true;
     gti_release(&lock);
+}
+
+static cl_int refuse_query(cl_event event, cl_uint what, size_t size, void *value,
+                           size_t *needed) { // NOLINT(readability-non-const-parameter)
+    (void)event, (void)what, (void)size, (void)value, (void)needed;
+    return CL_INVALID_OPERATION;
+}
+
+static cl_int refuse_event(cl_event event) {
+    (void)event;
+    return CL_INVALID_OPERATION;
+}
+
+static cl_int refuse_queue(cl_command_queue queue) {
+    (void)queue;
+    return CL_INVALID_OPERATION;
+}
+
+void gti_cl_loader_ends(void) {
+    gti_cl.clGetEventInfo = gti_cl.clGetEventProfilingInfo = refuse_query;
+    gti_cl.clReleaseEvent = refuse_event;
+    gti_cl.clFlush = gti_cl.clReleaseCommandQueue = refuse_queue;
 }
 
 const char *gti_cl_error_name(cl_int code) {

@@ -53,6 +53,10 @@ bool gti_cl_is_loaded(void);
  * so that the layer does not see the backend's own calls. */
 void gti_cl_bypass_layer(const cl_icd_dispatch *below);
 
+/* Then the loader's own functions would refuse once it has let its drivers go, at exit. This makes
+ * those that a late read calls do the same. */
+void gti_cl_loader_ends(void);
+
 /* Such as "CL_OUT_OF_RESOURCES"; never NULL. */
 const char *gti_cl_error_name(cl_int code);
 

@@ -20,35 +20,21 @@ static bool busy;
 
 #define CALL(name, ...) gti_cl_check(gti_cl.name(__VA_ARGS__), #name " failed", failure)
 
-/* Of all platforms, in the loader's order. A platform that cannot list its devices has none. */
-static cl_uint find_devices(cl_device_id devices[static GTI_MAX_LISTED]) {
-    cl_platform_id platforms[GTI_MAX_LISTED];
-    cl_uint platform_count = 0;
-    cl_uint count = 0;
-    if (gti_cl.clGetPlatformIDs(GTI_MAX_LISTED, platforms, &platform_count) != CL_SUCCESS)
-        return 0;
-    for (cl_uint i = 0; i < platform_count && i < GTI_MAX_LISTED && count < GTI_MAX_LISTED; i++) {
-        cl_uint room = GTI_MAX_LISTED - count;
-        cl_uint found = 0;
-        if (gti_cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, devices + count,
-                                  &found) == CL_SUCCESS)
-            count += found < room ? found : room;
-    }
-    return count;
-}
-
 static bool list(gti_inventory *inventory, gti_failure *failure) {
     cl_device_id devices[GTI_MAX_LISTED];
-    inventory->count = find_devices(devices);
+    inventory->count = gti_cl_list_devices(devices, GTI_MAX_LISTED);
     for (unsigned i = 0; i < inventory->count; i++) {
         char name[1024] = "unnamed";
         char version[1024] = "unknown version";
         gti_cl.clGetDeviceInfo(devices[i], CL_DEVICE_NAME, sizeof name, name, NULL);
         gti_cl.clGetDeviceInfo(devices[i], CL_DRIVER_VERSION, sizeof version, version, NULL);
-        (void)snprintf(inventory->names[i], sizeof inventory->names[i], "%.160s (driver %.80s)",
-                       name, version);
-        const gti_cl_device *known = gti_cl_device_of(devices[i], &(gti_failure){0});
-        inventory->platform_starts[i] = known ? i - (unsigned)known->base.index : 0;
+        char vendor[1024] = "unnamed platform";
+        cl_platform_id platform;
+        if (gti_cl.clGetDeviceInfo(devices[i], CL_DEVICE_PLATFORM, sizeof(cl_platform_id),
+                                   (void *)&platform, NULL) == CL_SUCCESS)
+            gti_cl.clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof vendor, vendor, NULL);
+        (void)snprintf(inventory->names[i], sizeof inventory->names[i],
+                       "%.130s (%.60s, driver %.50s)", name, vendor, version);
     }
     return inventory->count > 0 || gti_unusable(failure, "the OpenCL loader finds no device");
 }
@@ -70,7 +56,7 @@ static bool build_kernel(cl_context context, cl_device_id device, gti_failure *f
 static bool open_device(unsigned index, const gti_method *method, gputime_stream *opened,
                         gti_failure *failure) {
     cl_device_id devices[GTI_MAX_LISTED];
-    if (index >= find_devices(devices))
+    if (index >= gti_cl_list_devices(devices, GTI_MAX_LISTED))
         return gti_unusable(failure, "the device has gone");
     cl_device_id device = devices[index];
 

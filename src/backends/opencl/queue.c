@@ -1,5 +1,5 @@
 #include "backends/opencl/queue.h"
-#include "platform/lock.h"
+#include "backends/opencl/release.h"
 
 #include <stdlib.h>
 
@@ -8,8 +8,8 @@
 
 enum { MOST_IDLE = 256 };
 
-static gti_lock lock = {
-    .level = GTI_LEVEL_BACKEND}; /* for filling entries; finding and vacating them needs none */
+/* For filling entries; finding and vacating them needs none. */
+static gti_lock lock = {.level = GTI_LEVEL_BACKEND};
 static _Atomic(gti_cl_queue *) entries;
 static atomic_bool exited;
 static _Thread_local bool never_flushes;
@@ -39,7 +39,7 @@ static void vacate_if_idle(gti_cl_queue *queue) {
     unsigned idle = 0;
     if (!atomic_compare_exchange_strong(&queue->users, &idle, VACANT))
         return;
-    gti_cl.clReleaseCommandQueue(atomic_exchange(&queue->handle, NULL));
+    gti_cl_put_off_queue(atomic_exchange(&queue->handle, NULL));
 }
 
 static bool is_abandoned(gti_cl_queue *queue) {
@@ -100,6 +100,7 @@ static bool ask(cl_command_queue handle, cl_command_queue_info what, size_t size
 }
 
 static gti_cl_queue *add(cl_command_queue handle, gti_failure *failure) {
+    GTI_DEFER_CANCELLATION;
     cl_command_queue_properties properties;
     cl_device_id id;
     if (!ask(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties, failure) ||
@@ -152,6 +153,7 @@ gti_cl_queue *gti_cl_queue_prepare(const gputime_stream *stream, gti_cl_queue *h
 static void flush_if_marked(gti_cl_queue *queue) {
     if (!atomic_exchange(&queue->unflushed, false))
         return;
+    GTI_DEFER_CANCELLATION;
     cl_int code = gti_cl.clFlush(gti_cl_queue_handle(queue));
     atomic_store(&queue->flush_error, code);
     if (code != CL_SUCCESS)
@@ -198,8 +200,10 @@ void gti_cl_trim(void) {
     if (never_flushes || !gti_cl_is_loaded() || atomic_load(&exited))
         return;
     for (gti_cl_device *device = gti_cl_known_devices(); device; device = device->next)
-        gti_cl_clock_collect(&device->clock);
+        if (!device->whole)
+            gti_cl_clock_collect(device->clock);
     for (gti_cl_queue *queue = first_entry(); queue; queue = queue->next)
         if (atomic_load_explicit(&queue->users, memory_order_relaxed) == 0)
             vacate_if_idle(queue);
+    gti_cl_tidy();
 }

@@ -2,6 +2,7 @@
 #include "backends/opencl/api.h"
 #include "backends/opencl/event.h"
 #include "backends/opencl/queue.h"
+#include "backends/opencl/release.h"
 
 #include <gputime/opencl.h>
 
@@ -9,6 +10,7 @@ typedef struct span_region {
     gti_cl_queue *queue; /* a hint once released */
     cl_event first, last;
     bool timeline;
+    uint64_t opened_ns;
 } span_region;
 
 static bool is_out_of_order(const gti_cl_queue *queue) {
@@ -50,14 +52,15 @@ static bool set_mark(const span_region *region, cl_event *mark, gti_failure *fai
     return fence(region, failure);
 }
 
-static void probe_clock(const span_region *region) {
-    if (region->timeline)
-        gti_cl_clock_probe(&region->queue->device->clock, gti_cl_queue_handle(region->queue));
+static uint64_t probe_clock(const span_region *region) {
+    return region->timeline ? gti_cl_clock_probe(region->queue->device->clock,
+                                                 gti_cl_queue_handle(region->queue))
+                            : 0;
 }
 
 static bool begin(void *memory, gti_failure *failure) {
     span_region *region = memory;
-    probe_clock(region);
+    region->opened_ns = probe_clock(region);
     return set_mark(region, &region->first, failure);
 }
 
@@ -81,18 +84,17 @@ static gti_progress poll(void *memory, bool thorough, gti_result *result) {
     if (progress != GTI_MEASURED)
         return progress;
 
-    /* A mark may "start" before the commands ahead of it have ended. */
-    uint64_t start_ns;
-    uint64_t end_ns;
-    if (!gti_cl_event_time(region->first, CL_PROFILING_COMMAND_END, &start_ns, failure) ||
-        !gti_cl_event_time(region->last, CL_PROFILING_COMMAND_END, &end_ns, failure) ||
-        !gti_cl_check_times(start_ns, end_ns, failure))
+    gti_cl_clock *clock = region->queue->device->clock;
+    gti_interval ran;
+    if (!gti_cl_event_times(region->first, region->last, &ran, failure) ||
+        !gti_cl_trust_times(&clock->trust, region->last, ran, GTI_CL_TIMER_OWNS, failure) ||
+        !gti_cl_trust_duration(&clock->trust, ran.end_ns - ran.start_ns, 1, failure))
         return GTI_DROPPED;
-    result->duration_ns = end_ns - start_ns;
+    result->duration_ns = ran.end_ns - ran.start_ns;
     if (region->timeline) {
-        result->start_ns = start_ns;
-        result->end_ns = end_ns;
-        gti_cl_clock_place(&region->queue->device->clock, result, NULL, 0);
+        result->start_ns = ran.start_ns;
+        result->end_ns = ran.end_ns;
+        gti_cl_clock_place(clock, region->opened_ns, result, NULL, 0);
     }
     return GTI_MEASURED;
 }
@@ -100,9 +102,9 @@ static gti_progress poll(void *memory, bool thorough, gti_result *result) {
 static void release(void *memory) {
     span_region *region = memory;
     if (region->first)
-        gti_cl.clReleaseEvent(region->first);
+        gti_cl_put_off_event(region->first);
     if (region->last)
-        gti_cl.clReleaseEvent(region->last);
+        gti_cl_put_off_event(region->last);
     region->first = region->last = NULL;
     gti_cl_queue_leave(region->queue);
 }

@@ -107,7 +107,7 @@ static bool visit_api(visit *doctor, const gti_api *api) {
         gti_put(out, api->name);
         if (api->bit != GPUTIME_HOST) {
             gti_put(out, " #");
-            gti_put_integer(out, device - census.inventory.platform_starts[device]);
+            gti_put_integer(out, device);
         }
         gti_put(out, ": ");
         gti_put_shown(out, census.inventory.names[device]);

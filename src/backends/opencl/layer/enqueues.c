@@ -12,37 +12,18 @@ static uint64_t image_bytes(cl_mem image, const size_t *region) {
     return element * volume(region);
 }
 
-/* The event of one call. */
-typedef struct call {
-    gti_watched *queue;
-    cl_event *slot;
-    cl_event own;
-} call;
-
-static cl_event *begin(call *made, cl_command_queue queue, cl_event *programs) {
-    made->queue = gti_watch_enqueuing(queue);
-    made->own = NULL;
-    made->slot = programs || !made->queue ? programs : &made->own;
-    return made->slot;
-}
-
-static void succeed(const call *made, cl_command_type type, cl_kernel kernel, uint64_t bytes) {
-    if (made->queue && (made->own || gti_below.clRetainEvent(*made->slot) == CL_SUCCESS))
-        gti_watch_enqueued(made->queue, *made->slot, type, kernel, bytes);
-}
-
 #define LIST(...) __VA_ARGS__
 #define LAST_PARAMETERS cl_uint waits, const cl_event *wait_list, cl_event *event
 
 /* `bytes` is evaluated only after the driver has accepted the arguments. */
 #define WRAP(function, type, kernel, bytes, parameters, arguments)                                 \
     static cl_int wrap_##function(cl_command_queue queue, LIST parameters, LAST_PARAMETERS) {      \
-        call made;                                                                                 \
+        gti_enqueue call;                                                                          \
         cl_int code = gti_below.clEnqueue##function(queue, LIST arguments, waits, wait_list,       \
-                                                    begin(&made, queue, event));                   \
+                                                    gti_watch_enqueuing(&call, queue, event));     \
         gti_watch_returned();                                                                      \
         if (code == CL_SUCCESS)                                                                    \
-            succeed(&made, CL_COMMAND_##type, kernel, bytes);                                      \
+            gti_watch_enqueued(&call, CL_COMMAND_##type, kernel, bytes);                           \
         return code;                                                                               \
     }
 
@@ -50,12 +31,13 @@ static void succeed(const call *made, cl_command_type type, cl_kernel kernel, ui
 #define WRAP_MAP(function, type, kernel, bytes, parameters, arguments)                             \
     static void *wrap_##function(cl_command_queue queue, LIST parameters, LAST_PARAMETERS,         \
                                  cl_int *code) {                                                   \
-        call made;                                                                                 \
-        void *mapped = gti_below.clEnqueue##function(queue, LIST arguments, waits, wait_list,      \
-                                                     begin(&made, queue, event), code);            \
+        gti_enqueue call;                                                                          \
+        void *mapped =                                                                             \
+            gti_below.clEnqueue##function(queue, LIST arguments, waits, wait_list,                 \
+                                          gti_watch_enqueuing(&call, queue, event), code);         \
         gti_watch_returned();                                                                      \
         if (mapped)                                                                                \
-            succeed(&made, CL_COMMAND_##type, kernel, bytes);                                      \
+            gti_watch_enqueued(&call, CL_COMMAND_##type, kernel, bytes);                           \
         return mapped;                                                                             \
     }
 

@@ -1,6 +1,8 @@
 /* The OpenCL layer: turns profiling on, and keeps the program from seeing that or the layer. */
 #include "backends/opencl/layer/layer.h"
+#include "backends/opencl/layer/kernel_names.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -137,7 +139,7 @@ static cl_int release_context(cl_context context) {
 }
 
 static cl_int release_kernel(cl_kernel kernel) {
-    gti_watch_forget_kernels();
+    gti_forget_kernels();
     return gti_below.clReleaseKernel(kernel);
 }
 
@@ -152,7 +154,25 @@ COLLECTING_QUERY(context_info, clGetContextInfo, cl_context, CL_CONTEXT_REFERENC
 COLLECTING_QUERY(memory_info, clGetMemObjectInfo, cl_mem, CL_MEM_REFERENCE_COUNT)
 COLLECTING_QUERY(kernel_info, clGetKernelInfo, cl_kernel, CL_KERNEL_REFERENCE_COUNT)
 
+/* ---- Extensions ---- */
+
+static void *find_function(const char *name) {
+    return gti_wrap_extension(name, gti_below.clGetExtensionFunctionAddress(name));
+}
+
+static void *find_platforms_function(cl_platform_id platform, const char *name) {
+    return gti_wrap_extension(name,
+                              gti_below.clGetExtensionFunctionAddressForPlatform(platform, name));
+}
+
 /* ---- Setting up ---- */
+
+/* A program may close its loader while commands are still to be read through it. */
+static void keep_loaded(const void *loader) {
+    Dl_info info;
+    if (dladdr(loader, &info))
+        dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
 
 /* ocl-icd has just cut the variable after our layer, and a child would lose the user's own. */
 static void mend_layers_variable(void) {
@@ -178,6 +198,8 @@ static bool attach(void *argument) {
         .clGetContextInfo = context_info,
         .clGetMemObjectInfo = memory_info,
         .clGetKernelInfo = kernel_info,
+        .clGetExtensionFunctionAddress = find_function,
+        .clGetExtensionFunctionAddressForPlatform = find_platforms_function,
     };
     mend_layers_variable();
     if (gti_below.clGetPlatformIDs) {
@@ -191,7 +213,9 @@ static bool attach(void *argument) {
     memcpy(&gti_below, handshake->below, handshake->entries * sizeof(void *));
     gti_cl_bypass_layer(&gti_below);
     gti_wrap_enqueues(&layer);
+    keep_loaded(handshake->loader);
     handshake->layer = &layer;
+    handshake->detach = gti_cl_loader_ends;
     return true;
 }
 

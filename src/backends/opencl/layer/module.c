@@ -1,15 +1,45 @@
-/* The name that a loader looks for in the module of `gputime run`. */
+/* The names that a loader looks for in the module of `gputime run`. ocl-icd 2.3.5 and the Khronos
+ * loader of 2026 call only the last two, which older headers lack. */
 #include "backends/opencl/layer/layer.h"
 
-#include <CL/cl_layer.h>
+cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *below, cl_uint *own_entries,
+                   const cl_icd_dispatch **own);
+cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *below,
+                                 cl_uint *own_entries, const cl_icd_dispatch **own,
+                                 const cl_ulong *properties);
+cl_int clDeinitLayer(void);
 
-cl_int clInitLayer(cl_uint num_entries, const cl_icd_dispatch *target_dispatch,
-                   cl_uint *num_entries_ret, const cl_icd_dispatch **layer_dispatch_ret) {
-    gti_cl_handshake handshake = {.below = target_dispatch, .entries = num_entries};
-    if (!target_dispatch || !num_entries_ret || !layer_dispatch_ret ||
-        !gti_attach(GPUTIME_OPENCL, &handshake))
+static void (*detach)(void);
+
+static cl_int start(gti_cl_handshake handshake, cl_uint *own_entries, const cl_icd_dispatch **own) {
+    if (!handshake.below || !own_entries || !own || !gti_attach(GPUTIME_OPENCL, &handshake))
         return CL_INVALID_VALUE;
-    *num_entries_ret = handshake.entries;
-    *layer_dispatch_ret = handshake.layer;
+    *own_entries = handshake.entries;
+    *own = handshake.layer;
+    detach = handshake.detach;
+    return CL_SUCCESS;
+}
+
+cl_int clInitLayer(cl_uint entries, const cl_icd_dispatch *below, cl_uint *own_entries,
+                   const cl_icd_dispatch **own) {
+    return start((gti_cl_handshake){.loader = __builtin_return_address(0),
+                                    .below = below,
+                                    .entries = entries},
+                 own_entries, own);
+}
+
+cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *below,
+                                 cl_uint *own_entries, const cl_icd_dispatch **own,
+                                 const cl_ulong *properties) {
+    (void)properties; /* none is defined */
+    return start((gti_cl_handshake){.loader = __builtin_return_address(0),
+                                    .below = below,
+                                    .entries = entries},
+                 own_entries, own);
+}
+
+cl_int clDeinitLayer(void) {
+    if (detach)
+        detach();
     return CL_SUCCESS;
 }

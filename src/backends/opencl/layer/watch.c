@@ -1,21 +1,26 @@
 #include "backends/opencl/layer/watch.h"
 
+#include "backends/opencl/api.h"
 #include "backends/opencl/event.h"
+#include "backends/opencl/layer/kernel_names.h"
 #include "backends/opencl/queue.h"
-#include "core/interception.h"
+#include "backends/opencl/release.h"
 #include "platform/clock.h"
 #include "platform/lock.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH = 32, CACHED_KERNELS = 16, EXIT_WAIT_NS = 2000000000 };
+enum { LEAST_SWEEP = 32, BATCH = 16, DELIVERY_WAIT_NS = 250000000, EXIT_WAIT_NS = 2000000000 };
 
 typedef struct command {
-    cl_event event;
+    cl_event event, mark;
     const char *name;
-    uint64_t bytes;
+    uint64_t bytes, opened_ns;
     gti_cl_device *device;
+    gti_progress
+        progress; /* GTI_WAITING in one that is delivered means that the process is ending */
+    bool is_span;
 } command;
 
 /* Never freed, but given to another queue once the program has released it and it is empty. */
@@ -28,28 +33,19 @@ struct gti_watched {
     cl_command_queue_properties properties;
     gti_cl_device *device;
     gti_disguise disguise;
-    command *commands; /* those from `head` to `count` are in flight */
-    size_t head, count, capacity;
-    size_t sweep_at;
-    struct {
-        cl_kernel kernel;
-        const char *name;
-    } kernels[CACHED_KERNELS];
-    unsigned kernel_epoch;
+    command *commands; /* finished from `head` to `ready`, and in flight from there to `count` */
+    size_t head, ready, count, capacity;
+    size_t sweep_at; /* how many in flight are worth a look */
+    atomic_int
+        deliveries; /* batches that have been taken out, and are not yet recorded and released */
+    gti_kernel_cache kernels;
 };
 
 static gti_lock adding = {.level = GTI_LEVEL_INTERCEPTION};
 static _Atomic(gti_watched *) watched;
-static atomic_uint kernel_epoch;
 
-static gti_lock naming = {.level = GTI_LEVEL_LEAF};
-static gti_tree names; /* a set */
-
-/* The queue whose lock this thread holds. The program's code can run then: a buffer's
- * destructor, an error handler, or a signal handler that exits. */
-static _Thread_local gti_watched *inside;
-
-static _Thread_local gti_watched *enqueuing;
+/* The queue whose lock this thread holds, that it enqueues on, and whose commands it delivers. */
+static _Thread_local gti_watched *inside, *enqueuing, *delivering;
 
 static void collect_all(void) {
     gti_cl_never_flush_here();
@@ -84,55 +80,128 @@ static gti_watched *find(cl_command_queue handle) {
 
 /* ---- Collecting ---- */
 
-static void record(gti_watched *queue, const command *done, gti_result *result) {
-    static const gti_backend *_Atomic backend;
-    if (!backend)
-        backend = gti_backend_by_id(GPUTIME_BACKEND_OPENCL_BUSY);
-    gti_place place = {&done->device->base, (uintptr_t)atomic_load(&queue->handle)};
-    gti_intercepted_record(done->name, backend, place, result, done->bytes);
-    gti_cl.clReleaseEvent(done->event);
-}
-
-/* False while the command has yet to finish. */
-static bool settle(gti_watched *queue, const command *sent) {
-    gti_result result = {0};
-    gti_interval ran;
-    gti_progress progress = gti_cl_event_read(sent->event, &ran, &result.failure);
-    if (progress == GTI_WAITING)
+static bool measure(const command *done, gti_result *result) {
+    gti_failure *failure = &result->failure;
+    gti_cl_clock *clock = done->device->clock;
+    if (done->progress == GTI_WAITING) {
+        *failure = gti_intercepted_ended();
         return false;
-    if (progress == GTI_MEASURED)
-        result.duration_ns = ran.end_ns - ran.start_ns;
-    if (progress == GTI_MEASURED && gti_pool_has_sink()) {
-        result.start_ns = ran.start_ns;
-        result.end_ns = ran.end_ns;
-        gti_cl_clock_place(&sent->device->clock, &result, NULL, 0);
     }
-    record(queue, sent, &result);
+    if (done->is_span && !done->mark)
+        return gti_fail(failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_REFUSED,
+                        "no marker can bracket this command buffer");
+    gti_interval ran;
+    if ((done->progress == GTI_DROPPED &&
+         gti_cl_event_progress(done->event, failure) == GTI_DROPPED) ||
+        !gti_cl_event_times(done->mark, done->event, &ran, failure) ||
+        !gti_cl_trust_times(&clock->trust, done->event, ran, GTI_CL_LAYER_OWNS, failure) ||
+        !gti_cl_trust_duration(&clock->trust, ran.end_ns - ran.start_ns, 1, failure))
+        return false;
+    result->duration_ns = ran.end_ns - ran.start_ns;
+    if (gti_pool_has_sink()) {
+        result->start_ns = ran.start_ns;
+        result->end_ns = ran.end_ns;
+        gti_cl_clock_place(clock, done->opened_ns, result, NULL, 0);
+    }
     return true;
 }
 
+static void record(cl_command_queue handle, const command *done, const gti_result *result) {
+    gti_intercepted_record(done->name, done->is_span ? &gti_opencl_span : &gti_opencl_busy,
+                           (gti_place){&done->device->base, (uintptr_t)handle}, result,
+                           done->bytes);
+    if (done->mark)
+        gti_cl.clReleaseEvent(done->mark);
+    gti_cl.clReleaseEvent(done->event);
+}
+
+static void settle(cl_command_queue handle, const command *done) {
+    static atomic_flag noted = ATOMIC_FLAG_INIT;
+    gti_result result = {0};
+    if (!measure(done, &result) && result.failure.drop == GPUTIME_DROP_BAD_TIMESTAMPS &&
+        !atomic_flag_test_and_set(&noted))
+        gti_intercepted_note("some OpenCL work", result.failure.what);
+    record(handle, done, &result);
+}
+
+/* Hold the queue's lock, which it gives up around each batch. */
+static void deliver(gti_watched *queue) {
+    while (queue->head < queue->ready) {
+        command batch[BATCH];
+        size_t count = queue->ready - queue->head < BATCH ? queue->ready - queue->head : BATCH;
+        memcpy(batch, &queue->commands[queue->head], count * sizeof *batch);
+        queue->head += count;
+        cl_command_queue handle = queue->handle;
+        queue->deliveries++;
+        leave(queue);
+        delivering = queue;
+        for (size_t i = 0; i < count; i++)
+            settle(handle, &batch[i]);
+        gti_cl_tidy();
+        delivering = NULL;
+        queue->deliveries--;
+        enter(queue);
+    }
+}
+
+/* Waits for other threads' batches; not for ever, as a destructor there may be waiting for this
+ * thread. Hold the queue's lock, which it gives up meanwhile. */
+static void await_deliveries(gti_watched *queue) {
+    for (uint64_t began = 0, waited = 0;
+         queue->deliveries > 0 && !delivering && is_ours(queue) && waited < DELIVERY_WAIT_NS;
+         waited = gti_now() - began) {
+        began = began ? began : gti_now();
+        leave(queue);
+        gti_back_off(waited);
+        enter(queue);
+    }
+}
+
+bool gti_watch_is_in_order(const gti_watched *queue) {
+    return !(queue->properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+}
+
+static void find_finished(gti_watched *queue, bool past_unfinished) {
+    for (size_t i = queue->ready; i < queue->count; i++) {
+        gti_failure failure;
+        gti_progress progress = gti_cl_event_progress(queue->commands[i].event, &failure);
+        if (progress == GTI_WAITING && !past_unfinished)
+            return;
+        if (progress == GTI_WAITING)
+            continue;
+        command done = queue->commands[i];
+        queue->commands[i] = queue->commands[queue->ready];
+        queue->commands[queue->ready] = done;
+        queue->commands[queue->ready++].progress = progress;
+    }
+}
+
 static void settle_oldest(gti_watched *queue) {
-    while (queue->head < queue->count && settle(queue, &queue->commands[queue->head]))
-        queue->head++;
+    find_finished(queue, false);
+    deliver(queue);
 }
 
 /* Sweeping each time the backlog has doubled costs each command a few checks at most. */
 static void sweep(gti_watched *queue) {
-    settle_oldest(queue);
-    bool any_order = queue->properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-    size_t kept = 0;
-    for (size_t i = queue->head; i < queue->count; i++)
-        if (!any_order || !settle(queue, &queue->commands[i]))
-            queue->commands[kept++] = queue->commands[i];
-    queue->head = 0;
-    queue->count = kept;
-    queue->sweep_at = 2 * kept + BATCH;
+    find_finished(queue, !gti_watch_is_in_order(queue));
+    queue->sweep_at = 2 * (queue->count - queue->ready) + LEAST_SWEEP;
+    deliver(queue);
 }
 
-/* Returns whether any command is left. */
+static void settle_all(gti_watched *queue) {
+    sweep(queue);
+    gti_cl_clock_collect(queue->device->clock);
+    await_deliveries(queue);
+}
+
+/* Returns whether any command is left. A destructor's own calls collect nothing, which bounds the
+ * stack. */
 static bool visit_queues(void (*visit)(gti_watched *)) {
+    if (inside || delivering)
+        return false;
+    GTI_DEFER_CANCELLATION;
     bool left = false;
-    for (gti_watched *queue = atomic_load(&watched); queue && !inside; queue = queue->next) {
+    for (gti_watched *queue = atomic_load(&watched); queue; queue = queue->next) {
         if (!is_ours(queue))
             continue;
         enter(queue);
@@ -140,27 +209,23 @@ static bool visit_queues(void (*visit)(gti_watched *)) {
         left |= queue->head < queue->count;
         leave(queue);
     }
+    gti_cl_tidy();
     return left;
 }
 
-static void sweep_with_probes(gti_watched *queue) {
-    sweep(queue);
-    gti_cl_clock_collect(&queue->device->clock);
-}
-
 void gti_watch_collect(bool all) {
-    visit_queues(all ? sweep_with_probes : settle_oldest);
+    visit_queues(all ? settle_all : settle_oldest);
 }
 
 /* The program's own reports, resets and switches must find all that it has seen finish. */
 static void catch_up(void) {
-    visit_queues(sweep);
+    visit_queues(settle_all);
 }
 
 static void give_up(gti_watched *queue) {
-    for (; queue->head < queue->count; queue->head++)
-        record(queue, &queue->commands[queue->head],
-               &(gti_result){.failure = gti_intercepted_ended()});
+    queue->ready = queue->count;
+    deliver(queue);
+    await_deliveries(queue);
 }
 
 static void finish(void) {
@@ -177,6 +242,7 @@ static void finish(void) {
  * released. The last collection must pass that queue by. */
 static void notice_exit(void) {
     gti_watched *interrupted = inside ? inside : enqueuing;
+    interrupted = interrupted ? interrupted : delivering;
     if (!interrupted)
         return;
     atomic_store(&interrupted->generation, 0);
@@ -190,7 +256,8 @@ static void claim(gti_watched *queue) {
     if (is_ours(queue))
         return;
     queue->commands = NULL; /* another thread of the parent may have been moving them */
-    queue->head = queue->count = queue->capacity = queue->sweep_at = 0;
+    queue->head = queue->ready = queue->count = queue->capacity = queue->sweep_at = 0;
+    queue->deliveries = 0;
     atomic_store_explicit(&queue->generation, gti_generation, memory_order_release);
 }
 
@@ -203,8 +270,6 @@ static gti_watched *enter_entry(cl_command_queue handle) {
     }
     for (queue = atomic_load(&watched); queue; queue = queue->next) {
         enter(queue);
-        if (is_ours(queue))
-            settle_oldest(queue);
         if (queue->references <= 0 && (!is_ours(queue) || queue->head == queue->count))
             return queue;
         leave(queue);
@@ -223,6 +288,7 @@ void gti_watch_created(cl_command_queue handle, const gti_disguise *disguise) {
     cl_command_queue_properties properties;
     cl_device_id id;
     gti_failure failure;
+    GTI_DEFER_CANCELLATION;
     if (inside ||
         gti_cl.clGetCommandQueueInfo(handle, CL_QUEUE_PROPERTIES, sizeof properties, &properties,
                                      NULL) != CL_SUCCESS ||
@@ -231,6 +297,7 @@ void gti_watch_created(cl_command_queue handle, const gti_disguise *disguise) {
         return;
     gti_intercepted_join(&source);
     gti_cl_device *device = gti_cl_device_of(id, &failure);
+    gti_watch_collect(false); /* which may free an entry */
     gti_acquire(&adding);
     gti_watched *queue = device ? enter_entry(handle) : NULL;
     if (queue) {
@@ -284,8 +351,11 @@ cl_int gti_watch_count_references(cl_event event, size_t size, void *value, size
     gti_cl.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), (void *)&handle,
                           NULL);
     gti_watched *queue = find(handle);
-    if (queue)
+    GTI_DEFER_CANCELLATION;
+    if (queue) {
         enter(queue);
+        await_deliveries(queue);
+    }
     cl_int code = gti_cl.clGetEventInfo(event, CL_EVENT_REFERENCE_COUNT, size, value, needed);
     if (!queue)
         return code;
@@ -297,57 +367,28 @@ cl_int gti_watch_count_references(cl_event event, size_t size, void *value, size
 
 /* ---- Commands ---- */
 
-void gti_watch_forget_kernels(void) {
-    atomic_fetch_add(&kernel_epoch, 1);
-}
-
-static const char *ask_name(cl_kernel kernel) {
-    size_t size = 0;
-    gti_cl.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, 0, NULL, &size);
-    char *name = calloc(size + 1, 1);
-    const gti_node *node = NULL;
-    if (name &&
-        gti_cl.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME, size, name, NULL) == CL_SUCCESS) {
-        gti_acquire(&naming);
-        node = names.count <= GTI_MAX_REGIONS ? gti_tree_add(&names, NULL, name, strlen(name))
-                                              : gti_tree_find(&names, NULL, name, strlen(name));
-        gti_release(&naming);
-    }
-    free(name);
-    return node ? node->name : "[unknown]";
-}
-
-static const char *name_of(gti_watched *queue, cl_kernel kernel) {
-    unsigned epoch = atomic_load_explicit(&kernel_epoch, memory_order_relaxed);
-    if (queue->kernel_epoch != epoch)
-        memset(queue->kernels, 0, sizeof queue->kernels);
-    queue->kernel_epoch = epoch;
-    size_t at = ((uintptr_t)kernel * UINT64_C(0x9e3779b97f4a7c15) >> 32) % CACHED_KERNELS;
-    if (queue->kernels[at].kernel != kernel) {
-        queue->kernels[at].kernel = kernel;
-        queue->kernels[at].name = ask_name(kernel);
-    }
-    return queue->kernels[at].name;
-}
-
-gti_watched *gti_watch_enqueuing(cl_command_queue handle) {
+cl_event *gti_watch_enqueuing(gti_enqueue *call, cl_command_queue handle, cl_event *programs) {
+    *call = (gti_enqueue){0};
     gti_watched *queue = find(handle);
-    if (!queue) { /* an extension's function may have made it */
+    if (!queue && handle) { /* an extension's function may have made it */
         gti_watch_created(handle, &(gti_disguise){0});
         queue = find(handle);
     }
     if (!queue || !(queue->properties & CL_QUEUE_PROFILING_ENABLE))
-        return NULL;
+        return programs;
     if (!is_ours(queue)) {
+        GTI_DEFER_CANCELLATION;
         gti_intercepted_join(&source);
         enter(queue);
         claim(queue);
         leave(queue);
     }
-    if (gti_pool_has_sink())
-        gti_cl_clock_probe(&queue->device->clock, handle);
-    enqueuing = queue;
-    return queue;
+    if (gti_pool_has_sink()) {
+        call->opened_ns = gti_cl_clock_probe(queue->device->clock, handle);
+        gti_cl_tidy();
+    }
+    call->queue = enqueuing = queue;
+    return call->slot = programs ? programs : &call->own;
 }
 
 void gti_watch_returned(void) {
@@ -355,31 +396,52 @@ void gti_watch_returned(void) {
 }
 
 static bool make_room(gti_watched *queue) {
-    if (queue->count >= queue->sweep_at)
-        sweep(queue);
     if (queue->count < queue->capacity)
         return true;
-    command *commands = realloc(queue->commands, queue->sweep_at * sizeof *commands);
+    if (2 * queue->head > queue->count) {
+        queue->ready -= queue->head;
+        queue->count -= queue->head;
+        memmove(queue->commands, &queue->commands[queue->head], queue->count * sizeof(command));
+        queue->head = 0;
+        return true;
+    }
+    size_t capacity = 2 * queue->capacity + LEAST_SWEEP;
+    command *commands = realloc(queue->commands, capacity * sizeof *commands);
     if (!commands)
         return false;
     queue->commands = commands;
-    queue->capacity = queue->sweep_at;
+    queue->capacity = capacity;
     return true;
 }
 
-void gti_watch_enqueued(gti_watched *queue, cl_event event, cl_command_type type, cl_kernel kernel,
+void gti_watch_enqueued(const gti_enqueue *call, cl_command_type type, cl_kernel kernel,
                         uint64_t bytes) {
+    gti_watched *queue = call->queue;
+    if (!queue || (!call->own && gti_cl.clRetainEvent(*call->slot) != CL_SUCCESS))
+        return;
     enter(queue);
-    command sent = {event, kernel ? name_of(queue, kernel) : gti_cl_command_name(type), bytes,
-                    queue->device};
-    if (make_room(queue)) {
+    command sent = {.event = *call->slot,
+                    .mark = call->mark,
+                    .name = kernel ? gti_kernel_name(&queue->kernels, kernel)
+                                   : gti_cl_command_name(type),
+                    .bytes = bytes,
+                    .opened_ns = call->opened_ns,
+                    .device = queue->device,
+                    .progress = GTI_WAITING,
+                    .is_span = type == GTI_CL_COMMAND_BUFFER};
+    bool kept = make_room(queue);
+    if (kept)
         queue->commands[queue->count++] = sent;
-    } else {
-        gti_result result = {0};
-        gti_fail_memory(&result.failure);
-        record(queue, &sent, &result);
+    if (queue->count - queue->ready > queue->sweep_at && !delivering) {
+        GTI_DEFER_CANCELLATION;
+        sweep(queue);
     }
     leave(queue);
+    if (!kept) {
+        gti_result result = {0};
+        gti_fail_memory(&result.failure);
+        record(queue->handle, &sent, &result);
+    }
 
     static atomic_bool has_enqueued;
     if (!atomic_load_explicit(&has_enqueued, memory_order_relaxed) &&

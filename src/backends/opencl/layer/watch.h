@@ -1,6 +1,7 @@
 /* The program's OpenCL queues, and their commands in flight. Any thread.
  *
- * The program must not notice, so unlike a timer this never retains or flushes a queue. */
+ * The program must not notice, so unlike a timer this never retains or flushes a queue. Commands
+ * are recorded and released under no lock, as an error handler or a destructor may run then. */
 #ifndef GTI_OPENCL_WATCH_H
 #define GTI_OPENCL_WATCH_H
 
@@ -22,18 +23,25 @@ void gti_watch_releasing(cl_command_queue);
 /* Whether the queue has profiling that the program did not ask for; `disguise` may be NULL. */
 bool gti_watch_disguise(cl_command_queue, gti_disguise *disguise);
 
-/* Call before an enqueue. NULL means that the command is not timed. */
 typedef struct gti_watched gti_watched;
-gti_watched *gti_watch_enqueuing(cl_command_queue);
+
+typedef struct gti_enqueue {
+    gti_watched *queue; /* NULL if the command is not timed */
+    cl_event *slot, own;
+    cl_event
+        mark; /* the caller may set it, to hand over a marker from which the command is timed */
+    uint64_t opened_ns;
+} gti_enqueue;
+
+/* Call before an enqueue, with the program's slot for the event. Returns the one for the driver. */
+cl_event *gti_watch_enqueuing(gti_enqueue *, cl_command_queue, cl_event *programs);
+bool gti_watch_is_in_order(const gti_watched *);
 
 /* Call when it has returned, whatever it gave. */
 void gti_watch_returned(void);
 
-/* Takes over a reference to the command's event. It is named after `kernel` unless that is NULL. */
-void gti_watch_enqueued(gti_watched *, cl_event, cl_command_type, cl_kernel kernel, uint64_t bytes);
-
-/* Call before a kernel is released, because its handle may then come back as another's. */
-void gti_watch_forget_kernels(void);
+/* Call if it succeeded. The command is named after `kernel` unless that is NULL. */
+void gti_watch_enqueued(const gti_enqueue *, cl_command_type, cl_kernel kernel, uint64_t bytes);
 
 /* Records and releases finished commands: each queue's up to its first unfinished one, or all. */
 void gti_watch_collect(bool all);
