@@ -1,6 +1,7 @@
 /* `gputime report` on the reports of 10,000 ranks with 100 regions each. They take about 700 MB in
  * TMPDIR while it runs. */
 #include "results/results.h"
+#include "runtime/save.h"
 #include "support/measure.h"
 
 #include <math.h>
@@ -62,7 +63,8 @@ static char *format_regions(int device, double slowness) {
     size_t size = 0;
     FILE *file = open_memstream(&text, &size);
     gti_report report = {.tree = &tree, .origin = {"solver", "", -1, -1, 1, false}};
-    require(file && gti_write_report(file, &report, GPUTIME_JSON) == 0, "formatting");
+    require(file && gti_write_report(file, &report, gti_format_by_id(GPUTIME_JSON)) == 0,
+            "formatting");
     (void)fclose(file);
     gti_tree_free(&tree);
     return text;

@@ -2,6 +2,8 @@
 #ifndef GTI_COMMANDS_H
 #define GTI_COMMANDS_H
 
+#include "report/out.h"
+
 #include <getopt.h>
 #include <stdbool.h>
 
@@ -37,6 +39,8 @@ int gti_next_option(int argc, char **argv, const char *letters, const struct opt
 /* Writes "gputime: " and one line to stderr. The whole line is made safe for a terminal, so users'
  * text needs no quoting. Returns false, for `return gti_complain(...)`. */
 bool gti_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+gti_out *gti_standard_output(void);
 
 /* Takes the errno value of a write to standard output; false, after a message, unless it is 0. */
 bool gti_check_output(int error);

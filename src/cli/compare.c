@@ -2,7 +2,6 @@
 #include "cli/commands.h"
 #include "cli/load.h"
 #include "results/change.h"
-#include "results/lines.h"
 
 #include <errno.h>
 #include <math.h>
@@ -150,7 +149,7 @@ static void compare_path(comparison *all, const gti_node *before, const gti_node
         gti_table_line(all->table, after->depth - 1, after->name, "");
     const gti_row *const *partner = pairs.partner;
     for (const gti_row *new = after->rows; new; new = new->next, partner++) {
-        gti_begin_row(all->table, after, new);
+        gti_table_row(all->table, after, new);
         add_cells(all, *partner, new);
         if (*partner)
             warn_of_differences(all, after->name, &(*partner)->key, &new->key);
@@ -159,7 +158,7 @@ static void compare_path(comparison *all, const gti_node *before, const gti_node
     for (const gti_row *old = old_rows; old; old = old->next, taken++) {
         if (*taken)
             continue;
-        gti_begin_row(all->table, before, old);
+        gti_table_row(all->table, before, old);
         add_cells(all, old, NULL);
     }
 }
@@ -233,9 +232,9 @@ static int compare_results(const gti_results *before, gti_results *after, double
     comparison all = {.threshold = threshold,
                       .table = gti_table_create(columns, sizeof columns / sizeof *columns)};
     compare_trees(&all, &before->tree, &after->tree);
-    gti_out out = {.file = stdout};
-    gti_table_finish(all.table, &out);
-    int error = gti_out_finish(&out);
+    gti_out *out = gti_standard_output();
+    gti_table_finish(all.table, out);
+    int error = gti_out_finish(out);
     print_summary(&all);
     (void)fflush(stdout); /* so that the warnings come last in a log */
     print_warnings(&all, before, after);

@@ -1,10 +1,12 @@
 #include "cli/files.h"
 
 #include "cli/commands.h"
+#include "platform/file.h"
 #include "report/report.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -24,7 +26,7 @@ static bool add_file(gti_files *files, const char *name, const char *folder) {
 }
 
 static int is_named_as_report(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && gti_format_of(entry->d_name) == GPUTIME_JSON;
+    return entry->d_name[0] != '.' && gti_format_of_file(entry->d_name)->id == GPUTIME_JSON;
 }
 
 /* A folder may hold the file that the shell has just made for our output, or a pipe that nobody

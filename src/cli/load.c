@@ -43,14 +43,6 @@ static bool merge_part(gti_results *into, part *from) {
            gti_complain("%s: %s", from->name, from->problem.text);
 }
 
-bool gti_load_file(gti_results *into, const char *file) {
-    part one = {0};
-    read_part(&one, file);
-    bool merged = merge_part(into, &one);
-    gti_results_free(&one.results);
-    return merged;
-}
-
 typedef struct loader {
     gti_files files;
     atomic_size_t taken;

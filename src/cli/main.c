@@ -1,12 +1,14 @@
 /* Picks the subcommand, and gives all of them the same help, messages and exit codes. */
 #include "cli/commands.h"
-#include "platform/text.h"
+#include "platform/process.h"
+#include "runtime/save.h"
 
 #include <errno.h>
-#include <gputime/gputime.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const gti_subcommand *const subcommands[] = {
     &gti_run_command, &gti_report_command, &gti_compare_command, &gti_doctor_command, NULL,
@@ -27,6 +29,14 @@ bool gti_complain(const char *format, ...) {
     complain(format, arguments);
     va_end(arguments);
     return false;
+}
+
+gti_out *gti_standard_output(void) {
+    static gti_out out;
+    out.write = gti_write_to_stream;
+    out.target = stdout;
+    out.colour = gti_wants_colour(STDOUT_FILENO);
+    return &out;
 }
 
 bool gti_check_output(int error) {
@@ -104,6 +114,10 @@ static const gti_subcommand *find_subcommand(const char *name) {
 }
 
 int main(int argc, char **argv) {
+    /* A closed standard descriptor gets a plug that fails as it would, and that exec removes. */
+    for (int standard = 0; standard <= STDERR_FILENO; standard++)
+        if (fcntl(standard, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
     static const struct option options[] = {{"version", no_argument, NULL, 'V'}, GTI_LAST_OPTIONS};
     if (gti_next_option(argc, argv, GTI_OPTIONS_FIRST("V"), options) == 'V') {
         printf("gputime %s\n", gputime_version());

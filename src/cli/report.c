@@ -1,36 +1,29 @@
 /* gputime report */
 #include "cli/commands.h"
 #include "cli/load.h"
-#include "results/ranks.h"
 
-#include <string.h>
-#include <strings.h>
-
-static bool parse_format(const char *name, gputime_format *format) {
-    static const char *const names[] = {
-        [GPUTIME_TABLE] = "table", [GPUTIME_JSON] = "json", [GPUTIME_CSV] = "csv"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (strcasecmp(name, names[i]) == 0) {
-            *format = (gputime_format)i;
-            return true;
-        }
-    }
-    return false;
-}
+#define GTI_FORMAT(id, name, extension, put) "|" name
+static const char format_names[] =
+#include "report/formats.def"
+    ;
 
 static int report_main(int argc, char **argv) {
     static const struct option options[] = {{"format", required_argument, NULL, 'f'},
                                             GTI_LAST_OPTIONS};
-    gputime_format format = GPUTIME_TABLE;
+    const gti_format *format = gti_format_by_id(GPUTIME_TABLE);
     while (gti_next_option(argc, argv, GTI_OPTIONS("f:"), options) != -1)
-        if (!parse_format(optarg, &format))
-            return gti_wrong_call("unknown format '%s'; use table, json or csv", optarg);
+        if (!(format = gti_format_named(optarg)))
+            return gti_wrong_call("unknown format '%s'; use %s", optarg, format_names + 1);
     if (optind == argc)
         return gti_wrong_call("no report given");
 
     gti_results results = {0};
-    bool done = gti_load_reports(&results, argv + optind, (size_t)(argc - optind)) &&
-                gti_check_output(gti_write_results(stdout, &results, format));
+    bool done = gti_load_reports(&results, argv + optind, (size_t)(argc - optind));
+    if (done) {
+        gti_report report = gti_results_report(&results);
+        format->put(gti_standard_output(), &report);
+        done = gti_check_output(gti_out_finish(gti_standard_output()));
+    }
     gti_results_free(&results);
     return done ? GTI_EXIT_OK : GTI_EXIT_ERROR;
 }

@@ -3,10 +3,13 @@
 
 #include "core/interception.h"
 #include "platform/clock.h"
-#include "results/results.h"
+#include "platform/file.h"
+#include "platform/process.h"
+#include "runtime/destinations.h"
 #include "runtime/run.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <libgen.h>
@@ -16,11 +19,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-typedef struct run {
+static struct {
     char **program;
-    char report[PATH_MAX], trace[PATH_MAX]; /* "" if not asked for */
+    pid_t command;
+    char *report, *trace; /* NULL if not asked for */
     char folder[PATH_MAX];
-} run;
+    gti_notes notes;
+} job;
 
 bool gti_join_path(char path[static PATH_MAX], const char *folder, const char *name) {
     return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||
@@ -28,13 +33,26 @@ bool gti_join_path(char path[static PATH_MAX], const char *folder, const char *n
 }
 
 /* Before the run, so that hours of it are not lost to a slip of the finger. */
-static bool choose_output(const char *pattern, char file[static PATH_MAX]) {
-    int error = gti_expand_name(strcmp(pattern, "-") == 0 ? "/dev/stdout" : pattern, file);
-    if (error == EINVAL)
+static bool choose_output(const char *pattern, char **file) {
+    free(*file);
+    *file = gti_expand_name(strcmp(pattern, "-") == 0 ? "/dev/stdout" : pattern);
+    int error = *file ? gti_check_replaceable(*file) : errno;
+    if (!*file && error == EINVAL)
         return gti_complain("'%s' is no file name; it may hold %%p, %%h, %%r and %%%%", pattern);
-    if (!error)
-        error = gti_check_replaceable(file);
     return !error || gti_complain("cannot write %s: %s", pattern, strerror(error));
+}
+
+/* Whether an output would replace what the program itself is asked to write. */
+static bool replaces(const char *file, const char *variable) {
+    char *own = file && gti_setting(variable) ? gti_expand_name(gti_setting(variable)) : NULL;
+    bool same = own && !gti_is_stream(file) && gti_is_same_file(file, own);
+    free(own);
+    return same;
+}
+
+static bool outputs_collide(void) {
+    return (job.report && job.trace && gti_is_same_file(job.report, job.trace)) ||
+           replaces(job.report, "GPUTIME_TRACE") || replaces(job.trace, "GPUTIME_REPORT");
 }
 
 static bool find_module(char module[static PATH_MAX]) {
@@ -50,13 +68,15 @@ static bool find_module(char module[static PATH_MAX]) {
            gti_complain("%s: OPENCL_LAYERS cannot name a path with a colon; move gputime", module);
 }
 
-static bool make_folder(char path[static PATH_MAX]) {
-    const char *parent = getenv("TMPDIR");
-    char whole[PATH_MAX];
-    parent = parent && *parent ? parent : "/tmp";
-    if (realpath(parent, whole) && gti_join_path(path, whole, "gputime-XXXXXX") && mkdtemp(path))
-        return true;
-    return gti_complain("cannot make a folder in %s: %s; set TMPDIR", parent, strerror(errno));
+static bool make_folder(void) {
+    const char *parent = gti_setting("TMPDIR") ? gti_setting("TMPDIR") : "/tmp";
+    char path[PATH_MAX];
+    if (realpath(parent, path) && gti_join_path(job.folder, path, "gputime-XXXXXX") &&
+        mkdtemp(job.folder) && gti_join_path(path, job.folder, GTI_NOTES_FILE) &&
+        mkfifo(path, 0600) == 0)
+        job.notes.pipe = fdopen(gti_open(path, O_RDWR | O_NONBLOCK), "r");
+    return job.notes.pipe ||
+           gti_complain("cannot make a folder in %s: %s; set TMPDIR", parent, strerror(errno));
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
@@ -65,37 +85,43 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
-static bool set_environment(run *job, const char *module) {
+static void remove_folder(void) {
+    nftw(job.folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static bool set_environment(const char *module) {
     char zero_ns[GTI_CELL_SIZE];
     (void)snprintf(zero_ns, sizeof zero_ns, "%" PRIu64, gti_now());
-    if (setenv(GTI_RUN_DIR, job->folder, 1) != 0 ||
-        (*job->trace ? setenv(GTI_RUN_TRACE, zero_ns, 1) : unsetenv(GTI_RUN_TRACE)) != 0)
+    if (setenv(GTI_RUN_DIR, job.folder, 1) != 0 ||
+        (job.trace ? setenv(GTI_RUN_TRACE, zero_ns, 1) : unsetenv(GTI_RUN_TRACE)) != 0)
         return gti_complain("out of memory");
-    gti_launch launch = {job->program[0], module, job->folder, gti_complain, gti_run_note};
+    gti_launch launch = {job.program[0], module, job.folder, gti_complain, gti_run_note};
     for (const gti_api *const *api = gti_apis; *api; api++)
         if ((*api)->interception && !(*api)->interception->prepare(&launch))
             return false;
     return true;
 }
 
-static void explain_nothing(const run *job, bool explained) {
+static void explain_nothing(bool explained) {
     gti_complain("no kernel or transfer was seen");
     if (explained)
         return;
     gti_complain("%s may not use CUDA or OpenCL, or found no device: try 'gputime doctor'",
-                 job->program[0]);
+                 job.program[0]);
     gti_complain(
         "a process is missed if it is setuid, clears its environment or runs in a container");
     gti_complain("so is one whose own OpenCL loader has no layers: put ocl-icd's in LD_PRELOAD");
 }
 
-static void explain(const run *job, const gti_gathered *gathered, int status) {
-    bool explained = gti_show_notes(job->folder) > 0;
-    if (!gti_has_commands(&gathered->tree))
-        explain_nothing(job, explained);
+static void explain(const gti_gathered *gathered, int status) {
+    gti_read_notes(&job.notes);
+    for (const gti_node *note = job.notes.lines.first_top; note; note = note->next_sibling)
+        gti_complain("%s", note->name);
+    if (!gti_has_commands(&gathered->results.tree))
+        explain_nothing(job.notes.lines.count > 0);
     if (WIFSIGNALED(status))
         gti_complain("%s was killed by signal %d (%s)%s; its work since its last save is missing",
-                     job->program[0], WTERMSIG(status), strsignal(WTERMSIG(status)),
+                     job.program[0], WTERMSIG(status), strsignal(WTERMSIG(status)),
                      WTERMSIG(status) == SIGKILL ? ", perhaps for lack of memory or time" : "");
     if (gathered->unfinished > (WIFSIGNALED(status) ? 1U : 0U))
         gti_complain("%" PRIu64 " process(es) left no final report, so their work since their last "
@@ -103,51 +129,83 @@ static void explain(const run *job, const gti_gathered *gathered, int status) {
                      gathered->unfinished);
 }
 
-static bool report_on(const run *job, int status) {
-    gti_gathered gathered = {0};
-    bool done = gti_gather_reports(job->folder, &gathered);
-    char host[GTI_HOST_SIZE];
+static gti_report report_of(const gti_gathered *gathered) {
+    static char host[GTI_HOST_SIZE];
     gti_report report = {
-        .tree = &gathered.tree, .origin = gti_own_origin(host), .largest_first = true};
-    const char *slash = strrchr(job->program[0], '/');
-    report.origin.program = slash ? slash + 1 : job->program[0];
-    if (gathered.processes > 1)
-        report.origin.processes = gathered.processes;
-    report.origin.partial = gathered.unfinished > 0;
+        .tree = &gathered->results.tree, .origin = gti_own_origin(host), .largest_first = true};
+    const char *slash = strrchr(job.program[0], '/');
+    report.origin.program = slash ? slash + 1 : job.program[0];
+    report.origin.pid = job.command;
+    if (gathered->processes > 1)
+        report.origin.processes = gathered->processes;
+    report.origin.partial = gathered->unfinished > 0;
+    return report;
+}
 
+/* A batch system may kill every process of the job at once, so the report is kept up to date. */
+static void save_so_far(void) {
+    static bool failed;
+    gti_read_notes(&job.notes);
+    if (!job.report || failed || gti_is_stream(job.report))
+        return;
+    gti_gathered gathered = {0};
+    failed = !gti_gather_reports(job.folder, &gathered);
+    gti_report report = report_of(&gathered);
+    report.origin.partial = true;
+    if (!failed && report.tree->count > 0)
+        gti_save_report(job.report, &report); /* a failure that lasts is told at the end */
+    gti_results_free(&gathered.results);
+}
+
+static bool is_written(const char *file, int error) {
+    return !error || gti_complain("cannot write %s: %s", file, strerror(error));
+}
+
+static bool report_on(int status) {
+    gti_gathered gathered = {0};
+    bool done = gti_gather_reports(job.folder, &gathered);
+    gti_report report = report_of(&gathered);
+    report.origin.partial |= getpid() != job.command;
     /* A closed stderr is the user's wish, and no reason to change the exit code. */
-    if (gathered.tree.count > 0)
-        gti_write_report(stderr, &report, GPUTIME_TABLE);
-    explain(job, &gathered, status);
-    int error = *job->report ? gti_save_report(job->report, &report) : 0;
-    if (error)
-        done = gti_complain("cannot write %s: %s", job->report, strerror(error));
-    gti_tree_free(&gathered.tree);
-    return (!*job->trace || gti_gather_traces(job->folder, job->trace)) && done;
+    if (report.tree->count > 0)
+        gti_write_report(stderr, &report, gti_format_by_id(GPUTIME_TABLE));
+    explain(&gathered, status);
+    done &= !job.report || is_written(job.report, gti_save_report(job.report, &report));
+    done &= !job.trace || is_written(job.trace, gti_gather_traces(job.folder, job.trace));
+    gti_results_free(&gathered.results);
+    return done && !job.notes.tell_of_loss;
+}
+
+/* The program has died with the command. */
+static void rescue(void) {
+    report_on(W_EXITCODE(0, SIGKILL));
+    remove_folder();
 }
 
 static int run_main(int argc, char **argv) {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                             {"trace", required_argument, NULL, 't'},
                                             GTI_LAST_OPTIONS};
-    static run job;
     for (int option;
          (option = gti_next_option(argc, argv, GTI_OPTIONS_FIRST("o:"), options)) != -1;)
-        if (!choose_output(optarg, option == 'o' ? job.report : job.trace))
+        if (!choose_output(optarg, option == 'o' ? &job.report : &job.trace))
             return GTI_EXIT_ERROR;
     if (optind == argc)
         return gti_wrong_call("no program given");
-    if (*job.report && strcmp(job.report, job.trace) == 0)
+    if (outputs_collide())
         return gti_wrong_call("the report and the trace need different files");
     job.program = argv + optind;
+    job.command = getpid();
 
     char module[PATH_MAX];
-    if (!find_module(module) || !make_folder(job.folder))
-        return GTI_EXIT_ERROR;
     int code = GTI_EXIT_ERROR;
-    int status = set_environment(&job, module) ? gti_run_program(job.program, &code) : -1;
-    bool reported = status >= 0 && report_on(&job, status);
-    nftw(job.folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    bool ready = find_module(module) && make_folder() && set_environment(module);
+    pid_t rescuer = ready ? gti_post_rescuer(rescue) : -1;
+    int status = ready ? gti_run_program(job.program, save_so_far, &code) : -1;
+    bool reported = status >= 0 && report_on(status);
+    gti_dismiss(rescuer);
+    if (*job.folder)
+        remove_folder();
     if (status < 0)
         return code;
     return status == 0 && !reported ? GTI_EXIT_ERROR : gti_end_like(status);

@@ -1,5 +1,6 @@
 /* Standing between a program and whoever started it, as thinly as a parent can. */
 #include "cli/run.h"
+#include "platform/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
+enum { SECOND_NS = 1000000000, PAUSES_PER_CALL = 20 };
 
 /* What a terminal sends reaches the whole job by itself, but for a hang-up, which goes to the
  * session's leader. What the program sends to its group has reached it too. */
@@ -30,11 +32,16 @@ static void stop_too(int number) {
     sigprocmask(SIG_BLOCK, &stop, NULL);
 }
 
-static int wait_for(pid_t child, const sigset_t *all) {
+static int wait_for(pid_t child, const sigset_t *all, void (*meanwhile)(void)) {
     int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
+    for (uint64_t due_ns = gti_now() + SECOND_NS; waitpid(child, &status, WNOHANG) == 0;) {
+        uint64_t began = gti_now();
+        if (began >= due_ns) {
+            meanwhile();
+            due_ns = began + SECOND_NS + (gti_now() - began) * PAUSES_PER_CALL;
+        }
         siginfo_t signal;
-        int number = sigwaitinfo(all, &signal);
+        int number = sigtimedwait(all, &signal, &(struct timespec){.tv_nsec = SECOND_NS / 4});
         if (number > 0 && needs_passing(&signal, child))
             kill(child, number);
         if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU)
@@ -43,7 +50,7 @@ static int wait_for(pid_t child, const sigset_t *all) {
     return status;
 }
 
-int gti_run_program(char **argv, int *code) {
+int gti_run_program(char **argv, void (*meanwhile)(void), int *code) {
     sigset_t all;
     sigset_t mask;
     struct sigaction on_child;
@@ -69,13 +76,35 @@ int gti_run_program(char **argv, int *code) {
         close(verdict[1]);
         bool started = read(verdict[0], &error, sizeof error) != sizeof error;
         close(verdict[0]);
-        int status = wait_for(child, &all);
+        int status = wait_for(child, &all, meanwhile);
         if (started)
             return status;
     }
     gti_complain("cannot run %s: %s", argv[0], strerror(error));
     *code = error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     return -1;
+}
+
+pid_t gti_post_rescuer(void (*rescue)(void)) {
+    pid_t command = getpid();
+    pid_t rescuer = fork();
+    if (rescuer > 0)
+        setpgid(rescuer, rescuer);
+    if (rescuer != 0)
+        return rescuer;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGUSR1);
+    while (getppid() == command)
+        sigwaitinfo(&all, NULL);
+    rescue();
+    _exit(0);
+}
+
+void gti_dismiss(pid_t rescuer) {
+    if (rescuer > 0 && kill(rescuer, SIGKILL) == 0)
+        waitpid(rescuer, NULL, 0);
 }
 
 int gti_end_like(int status) {

@@ -2,7 +2,6 @@
 #include "cli/run.h"
 
 #include "core/interception.h"
-#include "results/results.h"
 #include "runtime/run.h"
 
 #include <dirent.h>
@@ -48,23 +47,9 @@ static bool each_file(const char *folder, const char *ending,
 
 /* ---- Reports ---- */
 
-static bool add_tree(gti_tree *into, const gti_tree *from) {
-    gti_node *ancestors[GTI_MAX_DEPTH + 1] = {NULL};
-    for (const gti_node *node = from->first_top; node; node = gti_node_next(node)) {
-        bool is_command = node->depth == 2 && strcmp(node->parent->name, GTI_COMMANDS_PATH) == 0;
-        char *plain = is_command ? demangle(node->name) : NULL;
-        const char *name = plain ? plain : node->name;
-        gti_node *target = gti_tree_add(into, ancestors[node->depth - 1], name, strlen(name));
-        free(plain);
-        if (!target)
-            return false;
-        for (const gti_row *row = node->rows; row; row = row->next)
-            if (!gti_node_merge(target, row))
-                return false;
-        ancestors[node->depth] = target;
-    }
-    into->refused += from->refused;
-    return true;
+static char *plain_name(const gti_node *node) {
+    bool is_command = node->depth == 2 && strcmp(node->parent->name, GTI_COMMANDS_PATH) == 0;
+    return is_command ? demangle(node->name) : NULL;
 }
 
 /* Each copy of the library has a file, and those of one process come one after another. */
@@ -82,7 +67,7 @@ static bool add_report(FILE *file, const char *path, void *user) {
     gti_results part = {0};
     gti_problem problem;
     bool added = gti_results_read(&part, file, &problem) &&
-                 (add_tree(&gathered->tree, &part.tree) || gti_refuse(&problem, "out of memory"));
+                 gti_results_merge(&gathered->results, &part, "", &problem);
     if (added)
         count_process(gathered, &part.origin);
     gti_results_free(&part);
@@ -90,13 +75,14 @@ static bool add_report(FILE *file, const char *path, void *user) {
 }
 
 bool gti_gather_reports(const char *folder, gti_gathered *gathered) {
+    gathered->results.rename = plain_name;
     return each_file(folder, ".json", add_report, gathered);
 }
 
 /* ---- Traces ---- */
 
 typedef struct joining {
-    gti_out out;
+    gti_out *out;
     bool has_events;
     char *mangled, *plain; /* the last name, which mostly comes again */
 } joining;
@@ -104,12 +90,12 @@ typedef struct joining {
 /* A mangled name holds nothing that JSON escapes, so it ends at the next quote. */
 static void put_event(joining *join, char *event) {
     static const char opening[] = "{\"name\":\"_Z";
-    gti_put(&join->out, join->has_events ? ",\n" : "\n");
+    gti_put(join->out, join->has_events ? ",\n" : "\n");
     join->has_events = true;
     char *name = event + strlen("{\"name\":\"");
     char *end = strncmp(event, opening, strlen(opening)) == 0 ? name + strcspn(name, "\"\\") : NULL;
     if (!end || *end != '"') {
-        gti_put(&join->out, event);
+        gti_put(join->out, event);
         return;
     }
     *end = '\0';
@@ -119,9 +105,9 @@ static void put_event(joining *join, char *event) {
         join->mangled = strdup(name);
         join->plain = demangle(name);
     }
-    gti_put(&join->out, "{\"name\":");
-    gti_put_json(&join->out, join->plain ? join->plain : name);
-    gti_put(&join->out, end + 1);
+    gti_put(join->out, "{\"name\":");
+    gti_put_json(join->out, join->plain ? join->plain : name);
+    gti_put(join->out, end + 1);
 }
 
 /* A line that a killed process did not finish has no end. */
@@ -140,42 +126,30 @@ static bool add_trace(FILE *file, const char *path, void *join) {
     return feof(file) || gti_complain("%s: %s", path, strerror(errno));
 }
 
-static int write_traces(FILE *file, const void *folder) {
-    joining join = {.out = {.file = file}};
-    gti_put(&join.out, "[");
-    bool whole = each_file(folder, ".trace", add_trace, &join);
-    gti_put(&join.out, "\n]\n");
+static void put_traces(gti_out *out, const void *folder) {
+    joining join = {.out = out};
+    gti_put(out, "[");
+    if (!each_file(folder, ".trace", add_trace, &join) && !out->error)
+        out->error = EIO;
+    gti_put(out, "\n]\n");
     free(join.mangled);
     free(join.plain);
-    int error = gti_out_finish(&join.out);
-    return error || whole ? error : EIO;
 }
 
-bool gti_gather_traces(const char *folder, const char *file) {
-    int error = gti_replace_file(file, write_traces, folder);
-    return !error || gti_complain("cannot write %s: %s", file, strerror(error));
+int gti_gather_traces(const char *folder, const char *file) {
+    return gti_save(file, put_traces, folder);
 }
 
 /* ---- Notes ---- */
 
-static bool show_notes(FILE *file, const char *path, void *user) {
-    (void)path;
-    gti_tree *shown = user;
-    char line[GTI_NOTE_SIZE + 1];
-    while (fgets(line, sizeof line, file)) {
-        size_t length = strcspn(line, "\n");
-        line[length] = '\0';
-        if (!gti_tree_find(shown, NULL, line, length))
-            gti_complain("%s", line);
-        gti_tree_add(shown, NULL, line, length);
+void gti_read_notes(gti_notes *notes) {
+    char *line = NULL;
+    size_t size = 0;
+    clearerr(notes->pipe);
+    while (getline(&line, &size, notes->pipe) > 0) {
+        bool is_loss = *line == *GTI_LOSS_MARK;
+        notes->tell_of_loss |= is_loss;
+        gti_tree_add(&notes->lines, NULL, line + is_loss, strcspn(line + is_loss, "\n"));
     }
-    return true;
-}
-
-unsigned gti_show_notes(const char *folder) {
-    gti_tree shown = {0};
-    each_file(folder, GTI_NOTES_FILE, show_notes, &shown);
-    unsigned count = shown.count;
-    gti_tree_free(&shown);
-    return count;
+    free(line);
 }

@@ -1,1 +1,1 @@
-gputime_sources(clock.c library.c lock.c text.c thread.c)
+gputime_sources(clock.c file.c library.c lock.c process.c text.c thread.c)

@@ -1,6 +1,11 @@
 #include "platform/text.h"
 
+#include <locale.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
+#include <wchar.h>
 
 size_t gti_decode_utf8(const char *text, uint32_t *code_point) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -67,4 +72,45 @@ const char *gti_quote(char *buffer, size_t size, const char *text) {
     }
     buffer[used] = '\0';
     return buffer;
+}
+
+/* Gives this thread alone C's numbers and UTF-8's widths. Pass the result to uselocale. */
+static locale_t use_plain_locale(void) {
+    static _Atomic(locale_t) kept;
+    locale_t plain = atomic_load(&kept);
+    if (plain)
+        return uselocale(plain);
+    locale_t made = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (!made) /* the C locale itself is built in, and needs no memory */
+        made = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (atomic_compare_exchange_strong(&kept, &plain, made))
+        return uselocale(made);
+    freelocale(made);
+    return uselocale(plain);
+}
+
+const char *gti_print(char *buffer, size_t size, const char *format, ...) {
+    locale_t before = use_plain_locale();
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(buffer, size, format, arguments);
+    va_end(arguments);
+    uselocale(before);
+    return buffer;
+}
+
+char *gti_new_text(const char *format, ...) {
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : text;
+}
+
+size_t gti_width_of(uint32_t code_point) {
+    locale_t before = use_plain_locale();
+    int width = wcwidth((wchar_t)code_point);
+    uselocale(before);
+    return width < 0 ? 1 : (size_t)width;
 }

@@ -1,4 +1,4 @@
-/* Users' text, made safe to show. */
+/* Text that is safe to show, and the same in every locale. */
 #ifndef GTI_TEXT_H
 #define GTI_TEXT_H
 
@@ -20,5 +20,15 @@ size_t gti_show_next(const char **text, char shown[static GTI_SHOWN_SIZE]);
 
 /* The text as gti_show_next shows it, cut short with "..." to fit. Returns `buffer`. */
 const char *gti_quote(char *buffer, size_t size, const char *text);
+
+/* The columns that a character takes on a terminal. */
+size_t gti_width_of(uint32_t code_point);
+
+/* snprintf with C's numbers. Returns `buffer`. */
+const char *gti_print(char *buffer, size_t size, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* asprintf; NULL if memory ran out. */
+char *gti_new_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

@@ -4,10 +4,8 @@
 
 #include <limits.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 static pthread_key_t hooks_key;
@@ -77,26 +75,4 @@ void gti_at_thread_end(gti_thread_hook *hook) {
         hook->next = pthread_getspecific(hooks_key);
         pthread_setspecific(hooks_key, hook);
     }
-}
-
-static void *call(void *function) {
-    void (*run)(void);
-    memcpy((void *)&run, (const void *)&function, sizeof run);
-    run();
-    return NULL;
-}
-
-bool gti_run_on_new_thread(void (*run)(void), unsigned seconds) {
-    pthread_t thread;
-    void *function;
-    memcpy((void *)&function, (const void *)&run, sizeof function);
-    if (!gti_start_thread(&thread, call, function)) {
-        run();
-        return true;
-    }
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += seconds;
-    return (seconds ? pthread_timedjoin_np(thread, NULL, &deadline) : pthread_join(thread, NULL)) ==
-           0;
 }

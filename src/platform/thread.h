@@ -47,8 +47,4 @@ typedef struct gti_thread_hook {
 } gti_thread_hook;
 void gti_at_thread_end(gti_thread_hook *);
 
-/* Runs a function on a new thread and waits for it; on this one if none can be started. False if it
- * still runs after `seconds`, unless that is 0. */
-bool gti_run_on_new_thread(void (*run)(void), unsigned seconds);
-
 #endif

@@ -1,6 +1,5 @@
 /* The CSV report, as docs/report-format.md specifies it. */
-#include "platform/text.h"
-#include "report/internal.h"
+#include "report/report.h"
 
 static void put_name(gti_out *out, const char *text, bool in_path) {
     char shown[GTI_SHOWN_SIZE];
@@ -30,11 +29,7 @@ static void put_field(gti_out *out, const char *const *names, size_t count, bool
         gti_put(out, "\"");
 }
 
-void gti_put_csv(gti_out *out, const char *text) {
-    put_field(out, &text, 1, false);
-}
-
-void gti_put_csv_path(gti_out *out, const gti_node *node) {
+static void put_path(gti_out *out, const gti_node *node) {
     const char *names[GTI_MAX_DEPTH];
     gti_node_path(node, names);
     put_field(out, names, node->depth, true);
@@ -42,7 +37,7 @@ void gti_put_csv_path(gti_out *out, const gti_node *node) {
 
 static void put_text(gti_out *out, const char *text) {
     gti_put(out, ",");
-    gti_put_csv(out, text);
+    put_field(out, &text, 1, false);
 }
 
 static void put_count(gti_out *out, bool known, uint64_t value) {
@@ -71,11 +66,27 @@ static void put_drops(gti_out *out, const gti_tally *tally) {
     }
 }
 
+static void put_spread(gti_out *out, const gti_row *row) {
+    const gti_spread *spread = row->user;
+    if (!spread) {
+        gti_put(out, ",0,,,,,,,");
+        return;
+    }
+    put_count(out, true, spread->ranks);
+    put_count(out, true, spread->min_ns);
+    put_real(out, true, gti_rank_mean(row));
+    put_count(out, true, spread->max_ns);
+    put_real(out, true, gti_imbalance(row));
+    put_count(out, spread->slowest_rank >= 0, (uint64_t)spread->slowest_rank);
+    put_text(out, spread->slowest_host);
+    put_text(out, spread->slowest_file);
+}
+
 static void put_row(gti_out *out, const gti_report *report, const gti_node *node,
                     const gti_row *row) {
     gputime_stats stats = GPUTIME_STATS_INIT;
     gti_tally_stats(&row->tally, &stats);
-    gti_put_csv_path(out, node);
+    put_path(out, node);
     put_text(out, row->key.api);
     put_text(out, row->key.measure);
     put_text(out, row->key.device);
@@ -104,8 +115,8 @@ static void put_row(gti_out *out, const gti_report *report, const gti_node *node
     put_count(out, report->origin.rank >= 0, (uint64_t)report->origin.rank);
     put_count(out, true, report->tree->refused);
     put_count(out, true, report->origin.partial);
-    if (report->additions)
-        report->additions->put_csv_fields(out, row);
+    if (report->ranks > 1)
+        put_spread(out, row);
     gti_put(out, "\n");
 }
 
@@ -113,7 +124,9 @@ void gti_put_csv_report(gti_out *out, const gti_report *report) {
     gti_put(out, "path,api,measure,device,device_index,count,pending,dropped,open,total_ns,min_ns,"
                  "max_ns,p50_ns,p90_ns,p99_ns,mean_ns,stddev_ns,first_ns,work,work_unit,"
                  "work_per_second,drops,host,pid,rank,refused,partial");
-    gti_put(out, report->additions ? report->additions->csv_titles : "");
+    if (report->ranks > 1)
+        gti_put(out, ",ranks,rank_min_ns,rank_mean_ns,rank_max_ns,imbalance,slowest_rank,"
+                     "slowest_host,slowest_file");
     gti_put(out, "\n");
     for (const gti_node *node = report->tree->first_top; node; node = gti_node_next(node))
         for (const gti_row *row = node->rows; row && !out->error; row = row->next)

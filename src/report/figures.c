@@ -1,5 +1,5 @@
 /* Figures for people: three significant digits, and a unit that suits them. */
-#include "report/internal.h"
+#include "report/out.h"
 
 #include <math.h>
 

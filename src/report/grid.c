@@ -1,11 +1,8 @@
 /* Lining up cells. What they say is the caller's. */
-#include "platform/text.h"
-#include "report/internal.h"
+#include "report/out.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
-#include <wchar.h>
 
 enum {
     NARROWEST_NAMES = 16,
@@ -27,7 +24,7 @@ struct gti_table {
     size_t widths[GTI_MAX_COLUMNS]; /* 0 while a column is empty */
     char *text;
     size_t used, capacity;
-    bool failed, colour;
+    bool failed;
     size_t gap;
 };
 
@@ -43,10 +40,7 @@ static size_t next_width(const char **text) {
     }
     uint32_t code_point = 0;
     *text += gti_decode_utf8(*text, &code_point);
-    locale_t before = gti_use_plain_locale();
-    int width = wcwidth((wchar_t)code_point);
-    uselocale(before);
-    return width < 0 ? 1 : (size_t)width;
+    return gti_width_of(code_point);
 }
 
 gti_table *gti_table_create(const gti_column *columns, size_t count) {
@@ -115,6 +109,18 @@ void gti_table_line(gti_table *table, unsigned depth, const char *name, const ch
 
 void gti_table_cell(gti_table *table, const char *text, gti_style style) {
     add_cell(table, text, (cell){.style = (uint8_t)style});
+}
+
+void gti_table_row(gti_table *table, const gti_node *node, const gti_row *row) {
+    bool ambiguous = false;
+    for (const gti_row *other = node->rows; other; other = other->next)
+        ambiguous |= other != row && strcmp(other->key.api, row->key.api) == 0 &&
+                     strcmp(other->key.measure, row->key.measure) == 0;
+    char backend[LONGEST_CELL + 1];
+    gti_print(backend, sizeof backend, "%s %s%s%s", row->key.api, row->key.measure,
+              ambiguous ? ", " : "", ambiguous ? row->key.device : "");
+    gti_table_line(table, node->depth - 1, node->name, "");
+    gti_table_cell(table, backend, GTI_DIM);
 }
 
 /* Columns move closer together before any name has to leave its line. */
@@ -188,7 +194,7 @@ static void put_cell(gti_out *out, const gti_table *table, size_t column, const 
     bool left = column == 0 || table->columns[column].left;
     *owed += (column > 0 ? table->gap : head->indent) + (left ? 0 : padding);
     if (head->length > 0) {
-        bool styled = table->colour && head->style != GTI_PLAIN && head->style != LINE_START;
+        bool styled = out->colour && head->style != GTI_PLAIN && head->style != LINE_START;
         put_spaces(out, *owed);
         *owed = 0;
         if (styled)
@@ -200,16 +206,8 @@ static void put_cell(gti_out *out, const gti_table *table, size_t column, const 
     *owed += left ? padding : 0;
 }
 
-static bool wants_colour(FILE *file) {
-    const char *refusal = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return !(refusal && *refusal) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-           isatty(fileno(file));
-}
-
 static void put_table(gti_out *out, gti_table *table) {
     lay_out(table);
-    table->colour = wants_colour(out->file);
     size_t owed = 0;
     for (size_t i = 0; i < table->column_count; i++) {
         const char *title = table->columns[i].title;

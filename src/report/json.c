@@ -1,17 +1,11 @@
 /* The JSON report, as docs/report-format.md specifies it. */
-#include "platform/text.h"
-#include "report/internal.h"
+#include "report/report.h"
 
 #include <errno.h>
 
 static void put_hex(gti_out *out, uint32_t value, unsigned digits) {
     while (digits--)
         gti_put_bytes(out, &"0123456789abcdef"[(value >> (4 * digits)) & 15], 1);
-}
-
-static void put_escape(gti_out *out, uint32_t unit) {
-    gti_put(out, "\\u");
-    put_hex(out, unit, 4);
 }
 
 /* Writes one character that is not plain ASCII, and returns its length. */
@@ -26,11 +20,9 @@ static size_t put_special(gti_out *out, const char *text) {
         gti_put(out, "\\");
     if (!gti_is_control(code_point)) {
         gti_put_bytes(out, text, length);
-    } else if (code_point < 0x10000) {
-        put_escape(out, code_point);
     } else {
-        put_escape(out, 0xd800 + ((code_point - 0x10000) >> 10));
-        put_escape(out, 0xdc00 + (code_point & 0x3ff));
+        gti_put(out, "\\u");
+        put_hex(out, code_point, 4); /* no control lies beyond U+FFFF */
     }
     return length;
 }
@@ -116,7 +108,7 @@ static void put_names(gti_out *out, const char **names, size_t count,
     gti_put(out, "]");
 }
 
-void gti_put_json_identity(gti_out *out, const gti_node *node, const gti_row_key *key) {
+static void put_identity(gti_out *out, const gti_node *node, const gti_row_key *key) {
     const char *names[GTI_MAX_DEPTH];
     gti_node_path(node, names);
     gti_put(out, "\"path\": ");
@@ -215,6 +207,22 @@ static void put_figures(gti_out *out, const gti_row *row) {
         put_histogram(out, &tally->histogram);
 }
 
+static void put_spread(gti_out *out, const gti_row *row) {
+    const gti_spread *spread = row->user;
+    gti_put(out, ", \"across_ranks\": {\"ranks\": ");
+    gti_put_integer(out, spread->ranks);
+    put_count(out, "min_ns", spread->min_ns);
+    put_key(out, "mean_ns");
+    gti_put_real(out, gti_rank_mean(row));
+    put_count(out, "max_ns", spread->max_ns);
+    put_key(out, "imbalance");
+    gti_put_real(out, gti_imbalance(row));
+    put_known(out, "slowest_rank", spread->slowest_rank);
+    put_text(out, "slowest_host", spread->slowest_host);
+    put_text(out, "slowest_file", spread->slowest_file);
+    gti_put(out, "}");
+}
+
 void gti_put_json_report(gti_out *out, const gti_report *report) {
     const gti_origin *origin = &report->origin;
     gti_put(out, "{\"format\": \"gputime\", \"version\": 1");
@@ -225,8 +233,8 @@ void gti_put_json_report(gti_out *out, const gti_report *report) {
     put_known(out, "rank", origin->rank);
     if (origin->processes > 1)
         put_count(out, "processes", origin->processes);
-    if (report->additions)
-        put_count(out, "ranks", report->additions->ranks);
+    if (report->ranks > 1)
+        put_count(out, "ranks", report->ranks);
     put_flag(out, "partial", origin->partial);
     put_nonzero(out, "refused", report->tree->refused);
     gti_put(out, ",\n \"regions\": [");
@@ -236,11 +244,11 @@ void gti_put_json_report(gti_out *out, const gti_report *report) {
     for (const gti_node *node = report->tree->first_top; node; node = gti_node_next(node)) {
         for (const gti_row *row = node->rows; row && !out->error; row = row->next) {
             gti_put(out, before);
-            gti_put_json_identity(out, node, &row->key);
+            put_identity(out, node, &row->key);
             put_stream(out, &streams, row->stream);
             put_figures(out, row);
-            if (report->additions)
-                report->additions->put_json_members(out, row);
+            if (report->ranks > 1 && row->user)
+                put_spread(out, row);
             gti_put(out, "}");
             before = ",\n  {";
         }

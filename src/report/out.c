@@ -1,42 +1,24 @@
 /* Buffered output, and numbers that are the same in every locale. */
-#include "platform/text.h"
-#include "report/internal.h"
+#include "report/out.h"
 
-#include <errno.h>
 #include <float.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdatomic.h>
 
-static void note_failure(gti_out *out) {
+int gti_out_finish(gti_out *out) {
     if (!out->error)
-        out->error = errno ? errno : EIO;
-}
-
-static void drain(gti_out *out) {
-    errno = 0;
-    if (out->drain)
-        out->drain(out);
-    else if (!out->error && fwrite(out->bytes, 1, out->used, out->file) != out->used)
-        note_failure(out);
+        out->error = out->write(out->target, out->bytes, out->used);
     out->used = 0;
+    return out->error;
 }
 
 void gti_put_overflow(gti_out *out, const char *bytes, size_t length) {
     while (length > 0) {
-        drain(out);
+        gti_out_finish(out);
         out->used = length < sizeof out->bytes ? length : sizeof out->bytes;
         memcpy(out->bytes, bytes, out->used);
         bytes += out->used;
         length -= out->used;
     }
-}
-
-int gti_out_finish(gti_out *out) {
-    drain(out);
-    if (out->file && fflush(out->file) != 0)
-        note_failure(out);
-    return out->error;
 }
 
 char *gti_digits(char *at, uint64_t value) {
@@ -56,32 +38,8 @@ char *gti_digits(char *at, uint64_t value) {
 
 void gti_put_integer(gti_out *out, uint64_t value) {
     if (sizeof out->bytes - out->used < GTI_MOST_DIGITS)
-        drain(out);
+        gti_out_finish(out);
     out->used = (size_t)(gti_digits(out->bytes + out->used, value) - out->bytes);
-}
-
-locale_t gti_use_plain_locale(void) {
-    static _Atomic(locale_t) kept;
-    locale_t plain = atomic_load(&kept);
-    if (plain)
-        return uselocale(plain);
-    locale_t made = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-    if (!made) /* the C locale itself is built in, and needs no memory */
-        made = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (atomic_compare_exchange_strong(&kept, &plain, made))
-        return uselocale(made);
-    freelocale(made);
-    return uselocale(plain);
-}
-
-const char *gti_print(char *buffer, size_t size, const char *format, ...) {
-    locale_t before = gti_use_plain_locale();
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(buffer, size, format, arguments);
-    va_end(arguments);
-    uselocale(before);
-    return buffer;
 }
 
 /* The fewest decimals that give back a value from 1 to 2^53, by Steele and White's method in fixed

@@ -1,5 +1,5 @@
 /* Long names, cut where it loses least. */
-#include "report/internal.h"
+#include "report/out.h"
 
 #define ELLIPSIS "..."
 enum { ELLIPSIS_LENGTH = sizeof ELLIPSIS - 1, DEEPEST = 8 };

@@ -1,5 +1,5 @@
 /* The table of a report: what its cells and its footnotes say. */
-#include "report/internal.h"
+#include "report/report.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -51,9 +51,9 @@ static const char *const advice[NOTES] = {
     [MIXED_UNITS] = "Work came in different units, so there is no rate. Use one unit for a region.",
 };
 
-enum { MAX_DEVICES = 64 };
+enum { MAX_DEVICES = 64, NOTE_SIZE = 512 };
 
-typedef struct overview {
+typedef struct sheet {
     gti_table *table;
     bool largest_first;
     uint64_t amounts[NOTES];
@@ -62,7 +62,7 @@ typedef struct overview {
     const gti_row_key *devices[MAX_DEVICES];
     size_t device_count;
     bool several_devices; /* of one API, so that rows must say which */
-} overview;
+} sheet;
 
 static bool is_busy(const gti_row *row) {
     return strcmp(row->key.measure, "busy") == 0;
@@ -73,14 +73,14 @@ static bool same_device(const gti_row_key *a, const gti_row_key *b) {
            strcmp(a->device, b->device) == 0;
 }
 
-static size_t find_device(const overview *view, const gti_row_key *key) {
+static size_t find_device(const sheet *view, const gti_row_key *key) {
     size_t i = 0;
     while (i < view->device_count && !same_device(view->devices[i], key))
         i++;
     return i;
 }
 
-static void note_device(overview *view, const gti_row_key *key) {
+static void note_device(sheet *view, const gti_row_key *key) {
     if (!*key->device || view->device_count == MAX_DEVICES ||
         find_device(view, key) < view->device_count)
         return;
@@ -90,7 +90,7 @@ static void note_device(overview *view, const gti_row_key *key) {
 }
 
 /* " #0". Merged reports can have different devices under one index, and those get " #0.2". */
-static const char *device_tag(char cell[static GTI_CELL_SIZE], const overview *view,
+static const char *device_tag(char cell[static GTI_CELL_SIZE], const sheet *view,
                               const gti_row_key *key) {
     if (!view->several_devices || key->device_index < 0)
         return "";
@@ -119,7 +119,7 @@ static const gti_row *whole_of(const gti_node *node, const gti_row *row) {
 }
 
 /* Counts a row's notes, and gives their marks, such as "[1,3]". */
-static const char *mark_row(char mark[static 3 * NOTES + 2], overview *view, const gti_row *row,
+static const char *mark_row(char mark[static 3 * NOTES + 2], sheet *view, const gti_row *row,
                             const gputime_stats *stats) {
     bool too_short = stats->count != 0 && stats->p50_ns < row->floor_ns;
     uint64_t amounts[NOTES] = {
@@ -148,7 +148,7 @@ static const char *mark_row(char mark[static 3 * NOTES + 2], overview *view, con
     return mark;
 }
 
-static void add_backend(overview *view, const gti_row_key *key) {
+static void add_backend(sheet *view, const gti_row_key *key) {
     char tag[GTI_CELL_SIZE];
     char text[2 * GTI_CELL_SIZE];
     char *end = mempcpy(text, key->api, strnlen(key->api, 16));
@@ -157,7 +157,7 @@ static void add_backend(overview *view, const gti_row_key *key) {
     gti_table_cell(view->table, text, GTI_DIM);
 }
 
-static void add_row(overview *view, const gti_node *node, const gti_row *row) {
+static void add_row(sheet *view, const gti_node *node, const gti_row *row) {
     gti_table *table = view->table;
     gputime_stats stats = GPUTIME_STATS_INIT;
     gti_tally_stats(&row->tally, &stats);
@@ -203,7 +203,7 @@ static int by_parent_then_weight(const void *left, const void *right) {
     return a->node->id < b->node->id ? -1 : 1;
 }
 
-static void rank_nodes(overview *view, const gti_tree *tree, ranking *ranks) {
+static void rank_nodes(sheet *view, const gti_tree *tree, ranking *ranks) {
     for (uint32_t id = tree->count; id-- > 0;) {
         const gti_node *node = tree->nodes[id];
         ranking *rank = &ranks[id];
@@ -221,7 +221,7 @@ static void rank_nodes(overview *view, const gti_tree *tree, ranking *ranks) {
 }
 
 /* `first_child[id]` is the place in `ranks` where that node's children begin. */
-static void add_nodes(overview *view, const gti_tree *tree, const ranking *ranks,
+static void add_nodes(sheet *view, const gti_tree *tree, const ranking *ranks,
                       uint32_t *first_child) {
     for (uint32_t place = tree->count; place-- > 0;)
         if (ranks[place].node->parent)
@@ -249,7 +249,7 @@ static void add_nodes(overview *view, const gti_tree *tree, const ranking *ranks
     }
 }
 
-static void put_rows(gti_out *out, overview *view, const gti_tree *tree) {
+static void put_rows(gti_out *out, sheet *view, const gti_tree *tree) {
     static const gti_column columns[] = {
         {"region", true}, {"backend", true}, {"calls", false}, {"total", false}, {"share", false},
         {"mean", false},  {"p50", false},    {"p99", false},   {"max", false},   {"rate", false},
@@ -278,7 +278,7 @@ static void put_paragraph(gti_out *out, const char *text) {
     gti_put(out, "\n");
 }
 
-static void put_note(gti_out *out, const overview *view, size_t note) {
+static void put_note(gti_out *out, const sheet *view, size_t note) {
     char lead[2 * GTI_CELL_SIZE] = "";
     uint64_t amount = view->amounts[note];
     if (note < GTI_DROP_REASONS)
@@ -287,12 +287,12 @@ static void put_note(gti_out *out, const overview *view, size_t note) {
     else if (note <= OPEN)
         gti_print(lead, sizeof lead, "%" PRIu64 " %s: ", amount,
                   note == OPEN ? "still open" : "pending");
-    char text[GTI_MESSAGE_SIZE];
+    char text[NOTE_SIZE];
     put_paragraph(
         out, gti_print(text, sizeof text, "[%u] %s%s", view->numbers[note], lead, advice[note]));
 }
 
-static void put_footnotes(gti_out *out, const overview *view, const gti_report *report) {
+static void put_footnotes(gti_out *out, const sheet *view, const gti_report *report) {
     if (view->device_count || view->note_count || report->tree->refused || report->origin.partial)
         gti_put(out, "\n");
     for (size_t i = 0; i < view->device_count; i++) {
@@ -307,7 +307,7 @@ static void put_footnotes(gti_out *out, const overview *view, const gti_report *
         for (size_t note = 0; note < NOTES; note++)
             if (view->numbers[note] == number)
                 put_note(out, view, note);
-    char text[GTI_MESSAGE_SIZE];
+    char text[NOTE_SIZE];
     if (report->tree->refused)
         put_paragraph(
             out, gti_print(text, sizeof text,
@@ -320,9 +320,9 @@ static void put_footnotes(gti_out *out, const overview *view, const gti_report *
                       "Partial: saved before a process ended, so its last regions are missing.");
 }
 
-void gti_put_overview(gti_out *out, const gti_report *report) {
+void gti_put_table_report(gti_out *out, const gti_report *report) {
     const gti_tree *tree = report->tree;
-    overview view = {.largest_first = report->largest_first};
+    sheet view = {.largest_first = report->largest_first};
     bool any = false;
     for (uint32_t id = 0; id < tree->count; id++) {
         for (const gti_row *row = tree->nodes[id]->rows; row; row = row->next) {
@@ -335,4 +335,6 @@ void gti_put_overview(gti_out *out, const gti_report *report) {
     else
         gti_put(out, "gputime: no regions were measured\n");
     put_footnotes(out, &view, report);
+    if (any && report->ranks > 1)
+        gti_put_ranks(out, report);
 }

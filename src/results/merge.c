@@ -121,8 +121,11 @@ bool gti_results_merge(gti_results *into, const gti_results *from, const char *f
                        gti_problem *problem) {
     gti_node *ancestors[GTI_MAX_DEPTH + 1] = {NULL};
     for (const gti_node *node = from->tree.first_top; node; node = gti_node_next(node)) {
-        gti_node *target = gti_results_node(into, ancestors[node->depth - 1], node->name,
-                                            node->name_length, problem);
+        char *renamed = into->rename ? into->rename(node) : NULL;
+        const char *name = renamed ? renamed : node->name;
+        gti_node *target =
+            gti_results_node(into, ancestors[node->depth - 1], name, strlen(name), problem);
+        free(renamed);
         if (!target || !merge_rows(into, target, from, node, file, problem))
             return false;
         ancestors[node->depth] = target;

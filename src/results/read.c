@@ -3,6 +3,7 @@
 #include "results/results.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 

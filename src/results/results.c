@@ -48,6 +48,13 @@ bool gti_has_commands(const gti_tree *tree) {
     return gti_tree_find(tree, NULL, GTI_COMMANDS_PATH, strlen(GTI_COMMANDS_PATH)) != NULL;
 }
 
+gti_report gti_results_report(const gti_results *results) {
+    return (gti_report){.tree = &results->tree,
+                        .origin = results->origin,
+                        .ranks = results->ranks,
+                        .largest_first = gti_has_commands(&results->tree)};
+}
+
 void gti_results_free(gti_results *results) {
     for (uint32_t i = 0; i < results->tree.count; i++)
         for (gti_row *row = results->tree.nodes[i]->rows; row; row = row->next)

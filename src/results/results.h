@@ -8,14 +8,6 @@
 /* Limits of one report, and so of a merge, which must read again. */
 enum { GTI_MAX_PATHS = 1000000, GTI_MAX_ROWS_OF_PATH = 1024, GTI_MAX_LABEL = 4096 };
 
-/* A row's total time on each rank that measured it. The mean follows from the row's total. */
-typedef struct gti_spread {
-    uint64_t ranks;
-    uint64_t min_ns, max_ns;
-    int64_t slowest_rank; /* -1 if its report has no rank */
-    const char *slowest_host, *slowest_file;
-} gti_spread;
-
 /* Empty when zeroed. */
 typedef struct gti_results {
     gti_tree tree;     /* a row's `user` is its gti_spread, or NULL */
@@ -23,7 +15,9 @@ typedef struct gti_results {
     uint64_t ranks;    /* each process's own report counts as one */
     bool estimated;    /* a row had no histogram */
     bool join_devices; /* set before merging: devices of one name share a row */
-    gti_tree texts;    /* owns the strings of `origin` and of the spreads */
+    /* May be set before merging: gives a path another name, to be freed, or NULL. */
+    char *(*rename)(const gti_node *);
+    gti_tree texts; /* owns the strings of `origin` and of the spreads */
 } gti_results;
 
 /* Reads into empty results, which the caller frees either way. */
@@ -44,6 +38,9 @@ gti_row *gti_results_row(gti_node *, const gti_row_key *, gti_problem *);
 /* Whether two rows have the same API and measure, and whether also their device's name. */
 bool gti_same_meaning(const gti_row_key *, const gti_row_key *);
 bool gti_same_model(const gti_row_key *, const gti_row_key *);
+
+/* The report that they make; it borrows them. */
+gti_report gti_results_report(const gti_results *);
 
 /* Whether it holds kernels or transfers that `gputime run` saw. */
 bool gti_has_commands(const gti_tree *);

@@ -1,1 +1,2 @@
-gputime_sources(environment.c exit.c file.c lanes.c process.c reports.c run_saver.c start.c trace.c)
+gputime_sources(destinations.c exit.c exit_report.c forks.c lanes.c reports.c run_files.c
+                run_saver.c save.c start.c trace.c tracing.c)

@@ -52,23 +52,31 @@ static uint32_t first_ending_after(gti_level *level, uint64_t time_ns) {
     return level->found = low;
 }
 
-/* Whether `outer`, found at this depth, is the region around `inner`. */
-static bool holds(const gti_extent *outer, uint32_t depth, const gti_extent *inner) {
-    if (!outer->node || outer->node->depth != depth || inner->start_ns < outer->start_ns ||
-        inner->end_ns > outer->end_ns)
+enum { LINEAGE_LEVELS = 4, LINEAGE_BITS = 16 };
+
+uint64_t gti_lineage(const gti_node *node, bool is_command) {
+    uint64_t lineage = is_command ? 2 : 0; /* a region's bits are odd */
+    for (unsigned level = is_command; node && level < LINEAGE_LEVELS; node = node->parent)
+        lineage |= (uint64_t)(uint16_t)(node->hash | 1) << (LINEAGE_BITS * level++);
+    return lineage;
+}
+
+/* Whether `outer`, this many levels up, is the region around `inner`. Further up than a lineage
+ * reaches, the times alone decide. */
+static bool holds(const gti_extent *outer, uint32_t levels, const gti_extent *inner) {
+    if (!(outer->lineage & 1) || inner->start_ns < outer->start_ns || inner->end_ns > outer->end_ns)
         return false;
-    const gti_node *ancestor = inner->node;
-    while (ancestor && ancestor->depth > depth)
-        ancestor = ancestor->parent;
-    return !ancestor || ancestor == outer->node;
+    unsigned shift = LINEAGE_BITS * levels;
+    return !inner->lineage || levels >= LINEAGE_LEVELS ||
+           (outer->lineage ^ inner->lineage >> shift) << shift == 0;
 }
 
 /* Whether a new extent holds those of a deeper level that it meets, from `first` on. It must start
  * before them: of two slices that start together, a viewer takes the first written as the outer. */
-static bool holds_all(const gti_extent *outer, uint32_t depth, const gti_level *level,
+static bool holds_all(const gti_extent *outer, uint32_t levels, const gti_level *level,
                       uint32_t first) {
     for (uint32_t i = first; i < level->count && item(level, i)->start_ns < outer->end_ns; i++)
-        if (item(level, i)->start_ns == outer->start_ns || !holds(outer, depth, item(level, i)))
+        if (item(level, i)->start_ns == outer->start_ns || !holds(outer, levels, item(level, i)))
             return false;
     return true;
 }
@@ -80,8 +88,8 @@ gti_fit gti_lane_fit(gti_lane *lane, const gti_extent *extent, uint32_t depth) {
         uint32_t first = first_ending_after(level, extent->start_ns);
         if (first == level->count || item(level, first)->start_ns >= extent->end_ns)
             continue;
-        if (other == depth || !(other < depth ? holds(item(level, first), other, extent)
-                                              : holds_all(extent, depth, level, first)))
+        if (other == depth || !(other < depth ? holds(item(level, first), depth - other, extent)
+                                              : holds_all(extent, other - depth, level, first)))
             return GTI_CLASHES;
         fit = GTI_NESTS;
     }
@@ -110,7 +118,7 @@ static void forget(gti_lane *lane, uint32_t depth) {
         if (may_part(lane, depth, &items[i - 1], &items[i]))
             items[++last] = items[i];
         else
-            items[last] = (gti_extent){items[last].start_ns, items[i].end_ns, NULL};
+            items[last] = (gti_extent){items[last].start_ns, items[i].end_ns, 0};
     }
     memmove(items + last + 1, items + half, (level->count - half) * sizeof *items);
     level->gap = level->count = level->count - half + last + 1;

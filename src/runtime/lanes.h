@@ -8,8 +8,12 @@
 
 typedef struct gti_extent {
     uint64_t start_ns, end_ns;
-    const gti_node *node; /* a command has its region's; NULL for old slices lumped together */
+    uint64_t lineage; /* 0 for old slices lumped together */
 } gti_extent;
+
+/* Tells an extent's kin after a reset has freed its path: 16 bits for itself, lowest, and for each
+ * of its three nearest ancestors. A command passes its region's node. */
+uint64_t gti_lineage(const gti_node *, bool is_command);
 
 /* Empty when zeroed. */
 typedef struct gti_lane {

@@ -1,43 +1,21 @@
 /* Reports and walks of the pool. */
 #include "core/error.h"
 #include "core/pool.h"
-#include "report/internal.h"
+#include "platform/thread.h"
+#include "runtime/destinations.h"
+#include "runtime/forks.h"
 #include "runtime/run.h"
+#include "runtime/save.h"
 #include "runtime/start.h"
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
-int gti_write_report(FILE *file, const gti_report *report, gputime_format format) {
-    gti_out out = {.file = file};
-    flockfile(file); /* so that two threads' reports do not mingle */
-    if (format == GPUTIME_JSON)
-        gti_put_json_report(&out, report);
-    else if (format == GPUTIME_CSV)
-        gti_put_csv_report(&out, report);
-    else
-        gti_put_overview(&out, report);
-    int error = gti_out_finish(&out);
-    funlockfile(file);
-    return error;
-}
-
-typedef struct saving {
-    const gti_report *report;
-    gputime_format format;
-} saving;
-
-static int write_saving(FILE *file, const void *user) {
-    const saving *job = user;
-    return gti_write_report(file, job->report, job->format);
-}
-
-int gti_save_report(const char *file, const gti_report *report) {
-    return gti_replace_file(file, write_saving, &(saving){report, gti_format_of(file)});
-}
-
-static gputime_status status_of(int error) {
-    return error == ENOMEM ? GPUTIME_ERROR_MEMORY : GPUTIME_ERROR_IO;
+static gputime_status begin_snapshot(gti_tree *snapshot, bool take) {
+    gti_start();
+    gti_settle_inheritance(false);
+    return gti_pool_snapshot(snapshot, take);
 }
 
 /* What was taken goes back unless it was delivered. */
@@ -51,20 +29,21 @@ static void end_snapshot(gti_tree *snapshot, bool taken, bool delivered) {
     gti_tree_free(snapshot);
 }
 
-static gputime_status report_to(FILE *file, gputime_format format, bool take) {
+static gputime_status report_to(FILE *file, gputime_format id, bool take) {
+    GTI_DEFER_CANCELLATION;
+    const gti_format *format = gti_format_by_id(id);
     if (!file)
         return gti_raise(GPUTIME_ERROR_ARGUMENT, "the report's FILE is NULL");
-    if (format != GPUTIME_TABLE && format != GPUTIME_JSON && format != GPUTIME_CSV)
-        return gti_raise(GPUTIME_ERROR_ARGUMENT, "unknown report format %d", (int)format);
-    gti_start();
+    if (!format)
+        return gti_raise(GPUTIME_ERROR_ARGUMENT, "unknown report format %d", (int)id);
     gti_tree snapshot = {0};
-    gputime_status status = gti_pool_snapshot(&snapshot, take);
+    gputime_status status = begin_snapshot(&snapshot, take);
     char host[GTI_HOST_SIZE];
     gti_report report = {.tree = &snapshot, .origin = gti_own_origin(host)};
     int error = status == GPUTIME_OK ? gti_write_report(file, &report, format) : 0;
     end_snapshot(&snapshot, take, !error);
     if (error)
-        return gti_raise(status_of(error), "cannot write the report: %s", strerror(error));
+        return gti_raise(gti_status_of(error), "cannot write the report: %s", strerror(error));
     return status;
 }
 
@@ -76,33 +55,28 @@ gputime_status gputime_take_report(FILE *file, gputime_format format) {
     return report_to(file, format, true);
 }
 
-int gti_save_snapshot(const char *file, const gti_tree *snapshot, bool partial) {
-    char host[GTI_HOST_SIZE];
-    gti_report report = {.tree = snapshot, .origin = gti_own_origin(host)};
-    report.origin.partial = partial;
-    return *file ? gti_save_report(file, &report)
-                 : gti_write_report(stderr, &report, GPUTIME_TABLE);
-}
-
-gputime_status gti_raise_unsaved(const char *file, int error) {
-    char message[GTI_MESSAGE_SIZE];
-    return gti_raise(status_of(error), "%s", gti_file_failure(message, "report", file, error));
-}
-
 gputime_status gputime_save_report(const char *file) {
+    GTI_DEFER_CANCELLATION;
     if (!file)
         return gti_raise(GPUTIME_ERROR_ARGUMENT, "the report's file name is NULL");
-    char name[PATH_MAX];
-    char message[GTI_MESSAGE_SIZE];
-    gputime_status status = gti_expand_or_explain(file, name, message);
-    if (status != GPUTIME_OK)
-        return gti_raise(status, "%s", message);
     gti_start();
+    char *name = NULL;
+    char message[GTI_MESSAGE_SIZE];
+    gputime_status status = gti_resolve(file, GTI_REPORT, &name, message);
+    if (status == GPUTIME_OK)
+        status = gti_announce_save(name, message);
+    if (status != GPUTIME_OK) {
+        free(name);
+        return gti_raise(status, "%s", message);
+    }
     gti_tree snapshot = {0};
-    status = gti_pool_snapshot(&snapshot, false);
+    status = begin_snapshot(&snapshot, false);
     int error = status == GPUTIME_OK ? gti_save_snapshot(name, &snapshot, false) : 0;
+    if (error)
+        status = gti_file_failure(message, GTI_REPORT, file, error);
     gti_tree_free(&snapshot);
-    return error ? gti_raise_unsaved(name, error) : status;
+    free(name);
+    return error ? gti_raise(status, "%s", message) : status;
 }
 
 static int visit_node(const gti_node *node, gputime_visitor visitor, void *user) {
@@ -129,9 +103,9 @@ static int visit_node(const gti_node *node, gputime_visitor visitor, void *user)
 static gputime_status walk(gputime_visitor visitor, void *user, bool take) {
     if (!visitor)
         return gti_raise(GPUTIME_ERROR_ARGUMENT, "the visitor is NULL");
-    gti_start();
+    GTI_DEFER_CANCELLATION; /* what was taken must be delivered or put back */
     gti_tree snapshot = {0};
-    gputime_status status = gti_pool_snapshot(&snapshot, take);
+    gputime_status status = begin_snapshot(&snapshot, take);
     int verdict = 0;
     for (const gti_node *node = snapshot.first_top; node && status == GPUTIME_OK && !verdict;
          node = gti_node_next(node))

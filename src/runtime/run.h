@@ -5,32 +5,39 @@
  * is an empty or earlier report marked "partial". If GPUTIME_RUN_TRACE is set it also streams
  * PID-UNIQUE.trace: a JSON array with one event on each line. The value is the reading of gti_now()
  * that all traces take as time zero; a recent one keeps times exact. Names that end otherwise are
- * unfinished files. A copy reads both variables at its pool's first use (see gti_start), and
- * nothing else needs to be called for this. */
+ * unfinished files. */
 #ifndef GTI_RUN_H
 #define GTI_RUN_H
 
-#include <gputime/gputime.h>
+#include "core/tree.h"
 
 #define GTI_RUN_DIR "GPUTIME_RUN_DIR"
 #define GTI_RUN_TRACE "GPUTIME_RUN_TRACE"
 
-/* A file in that folder. Each line says why something is missing, and the command shows it. */
+/* A named pipe in that folder, which a full disk leaves working. Each line says why something is
+ * missing, and the command shows it. One that opens with the mark also fails the run. */
 #define GTI_NOTES_FILE "notes"
-enum { GTI_NOTE_SIZE = 1000 };
+#define GTI_LOSS_MARK "!"
 void gti_run_note(const char *line);
 
-/* Saves this copy's report now, marked "partial", and flushes its trace. Does nothing without the
- * folder or once the report at exit is written. Any thread, with no lock held. */
-gputime_status gti_run_save(void);
+/* Tells of results that could not be saved: the command if there is one, else standard error. */
+void gti_run_loss(const char *line);
 
-/* A forked child writes nothing until it calls this. It then gets files of its own, and the results
- * that it inherited are discarded. Call it before the child's first region, not in a fork handler.
- */
-void gti_run_adopt_child(void);
+/* At the pool's first use: reads the variables. */
+void gti_run_begin(void);
 
-/* Sets the one function that runs at exit before the last wait and the last save, to hand in what
- * is still held elsewhere. */
-void gti_run_before_exit(void (*collect)(void));
+/* Whether a last save is still to come. */
+bool gti_run_is_open(void);
+
+/* The name of one of this process's files, to be freed. NULL if memory ran out. */
+char *gti_run_file(const char *ending);
+
+/* Does nothing after the last one. Hold no lock. */
+void gti_run_save(const gti_tree *snapshot, bool last);
+
+/* At exit, first on the exiting thread and then on any: ends the saves along the way, and has each
+ * interception hand in what it still holds. */
+void gti_run_stop_saving(void);
+void gti_run_finish_sources(void);
 
 #endif

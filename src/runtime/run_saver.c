@@ -1,47 +1,50 @@
-/* This process's part in a `gputime run`: saving its rows as it goes. */
+/* The thread that saves an intercepted process's rows as it goes, for `gputime run`. */
 #include "core/interception.h"
 #include "platform/clock.h"
 #include "platform/lock.h"
+#include "platform/process.h"
 #include "runtime/run.h"
+#include "runtime/start.h"
+#include "runtime/tracing.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <time.h>
 
 /* Saves come quickly at first, for short processes that end with _exit or exec. */
 enum { FIRST_PAUSE_NS = 50000000, PAUSE_NS = 1000000000, PAUSES_PER_SAVE = 20 };
 
-static gti_lock joining = {.level = GTI_LEVEL_SAVING};
+static gti_lock joining = {.level = GTI_LEVEL_LEAF};
 static _Atomic(gti_source *) sources;
-static unsigned saving_in; /* a generation */
 
-static gti_lock saving = {.level =
-                              GTI_LEVEL_SAVING +
-                              1}; /* so that the exit does not pull the driver from under a save */
-static bool exiting;
+/* Generations. No lock is held across a save, because the program's error handler may run in it. */
+static atomic_uint started_in, collecting_in, stopped_in, finished_in;
+static _Thread_local bool is_saver;
 
 static bool save(void) {
-    gti_acquire(&saving);
-    bool goes_on = !exiting;
-    if (goes_on) {
-        for (gti_source *source = atomic_load(&sources); source; source = source->next)
-            source->collect();
-        gti_run_save();
-    }
-    gti_release(&saving);
+    collecting_in = gti_generation;
+    bool goes_on = stopped_in != gti_generation;
+    for (gti_source *source = sources; goes_on && source; source = source->next)
+        source->collect();
+    gti_tree snapshot = {0};
+    bool taken = goes_on && gti_pool_snapshot(&snapshot, false) == GPUTIME_OK;
+    collecting_in = 0;
+    if (taken)
+        gti_run_save(&snapshot, false);
+    gti_tree_free(&snapshot);
+    gti_flush_traces();
     return goes_on;
 }
 
+/* As the last thread it ends, and with it the process. */
 static void *keep_saving(void *unused) {
-    (void)unused;
+    is_saver = true;
     pthread_setname_np(pthread_self(), "gputime");
-    uint64_t pause_ns = FIRST_PAUSE_NS;
-    for (;;) {
+    for (uint64_t pause_ns = FIRST_PAUSE_NS;;) {
         nanosleep(&(struct timespec){(time_t)(pause_ns / PAUSE_NS), (long)(pause_ns % PAUSE_NS)},
                   NULL);
         uint64_t began = gti_now();
-        if (!save())
-            return NULL;
+        if (gti_is_last_thread() || !save())
+            return unused;
         uint64_t least_ns = (gti_now() - began) * PAUSES_PER_SAVE;
         pause_ns = 2 * pause_ns < PAUSE_NS ? 2 * pause_ns : PAUSE_NS;
         if (pause_ns < least_ns)
@@ -49,41 +52,50 @@ static void *keep_saving(void *unused) {
     }
 }
 
-static void finish(void) {
-    gti_acquire(&saving);
-    exiting = true;
-    gti_release(&saving);
-    for (gti_source *source = atomic_load(&sources); source; source = source->next)
+void gti_run_stop_saving(void) {
+    stopped_in = gti_generation;
+    if (is_saver) /* an error handler exits from inside a save */
+        collecting_in = 0;
+}
+
+/* The exit must not pull the driver from under a save, unless a handler keeps that from ending. */
+void gti_run_finish_sources(void) {
+    if (started_in != gti_generation ||
+        atomic_exchange(&finished_in, gti_generation) == gti_generation)
+        return;
+    uint64_t began = gti_now();
+    while (collecting_in == gti_generation && gti_now() - began < 2ULL * PAUSE_NS)
+        gti_back_off(gti_now() - began);
+    for (gti_source *source = sources; source; source = source->next)
         source->finish();
 }
 
 static void join(gti_source *source) {
-    int saved = errno;
+    GTI_DEFER_CANCELLATION;
+    int programs_errno = errno;
+    gti_start();
     gti_acquire(&joining);
     if (!source->joined) {
         source->joined = true;
-        source->next = atomic_load(&sources);
-        atomic_store(&sources, source);
+        source->next = sources;
+        sources = source;
     }
-    if (saving_in != gti_generation) {
-        saving_in = gti_generation;
-        exiting = false;
-        gti_run_adopt_child();
-        gti_run_before_exit(finish);
-        if (!gputime_is_enabled())
+    gti_release(&joining);
+    if (atomic_exchange(&started_in, gti_generation) != gti_generation) {
+        if (!gti_pool_is_enabled())
             gti_intercepted_note("a process",
                                  "GPUTIME=off or gputime_set_enabled had switched it off");
-        gti_run_save();   /* so that the command knows of a process that dies at once */
-        pthread_t thread; /* without it, the report at exit still comes */
+        gti_run_save(&(gti_tree){0},
+                     false); /* the command must know of a child that dies at once */
+        pthread_t thread;    /* without it, the report at exit still comes */
         if (gti_start_thread(&thread, keep_saving, NULL))
             pthread_detach(thread);
     }
-    gti_release(&joining);
-    errno = saved;
+    errno = programs_errno;
 }
 
 __attribute__((constructor(102))) static void offer_saving(void) {
     static const gti_saver saver = {join, gti_run_note};
-    if (secure_getenv(GTI_RUN_DIR))
+    if (gti_setting(GTI_RUN_DIR))
         gti_set_saver(&saver);
 }

@@ -2,24 +2,99 @@
  * into a program that links the static library. */
 #include "runtime/start.h"
 
+#include "core/error.h"
 #include "core/pool.h"
 #include "platform/library.h"
 #include "platform/lock.h"
+#include "platform/process.h"
+#include "platform/text.h"
+#include "runtime/exit.h"
+#include "runtime/forks.h"
+#include "runtime/run.h"
+#include "runtime/tracing.h"
+
+#include <errno.h>
+#include <strings.h>
 
 #undef gputime_push
 
+/* 1 for a word that means on, 0 for one that means off, else -1. */
+static int as_switch(const char *value) {
+    static const char *const words[] = {"off", "on", "0", "1", "false", "true", "no", "yes"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (strcasecmp(value, words[i]) == 0)
+            return (int)(i % 2);
+    return -1;
+}
+
+static void complain(const char *variable, const char *value, const char *fault) {
+    char quoted[64];
+    gti_warn("%s: \"%s\" %s", variable, gti_quote(quoted, sizeof quoted, value), fault);
+}
+
+/* A variable that names a file, which a word such as "off" or "1" does not. */
+static const char *file_setting(const char *variable) {
+    const char *value = gti_setting(variable);
+    int state = value ? as_switch(value) : 0;
+    if (state == 1)
+        complain(variable, value, "names no file; give a name such as gputime.json");
+    return state < 0 ? value : NULL;
+}
+
+/* Says whether the pool starts switched on. Other threads wait for it, so it takes no snapshot. */
+static bool obey_environment(void) {
+    const char *value = gti_setting("GPUTIME");
+    int enabled = value ? as_switch(value) : 1;
+    if (enabled < 0)
+        complain("GPUTIME", value, "is neither \"on\" nor \"off\"; timing stays on");
+    const char *report = file_setting("GPUTIME_REPORT");
+    const char *trace = file_setting("GPUTIME_TRACE");
+    char message[GTI_MESSAGE_SIZE];
+    if (report && gti_want_exit_report(report, true, message) != GPUTIME_OK)
+        gti_warn("GPUTIME_REPORT: %s", message);
+    if (trace && gti_want_trace(trace, enabled, message) != GPUTIME_OK)
+        gti_warn("GPUTIME_TRACE: %s", message);
+    return enabled;
+}
+
 GTI_RARE static void open_pool(void) {
     GTI_DEFER_CANCELLATION;
+    int programs_errno = errno;
     gti_pin_library();
     gti_setup_begin();
-    if (!gti_pool_is_open())
-        gti_pool_open(gti_on_first_use(), gti_register_exit);
+    if (!gti_pool_is_open()) {
+        gti_found_family();
+        bool enabled = obey_environment();
+        gti_run_begin();
+        gti_register_exit();
+        gti_pool_open(enabled, gti_register_exit);
+    }
     gti_setup_end();
+    errno = programs_errno;
 }
 
 void gti_start(void) {
     if (!gti_pool_is_open())
         open_pool();
+}
+
+gputime_status gputime_set_exit_report(const char *destination) {
+    GTI_DEFER_CANCELLATION;
+    gti_start();
+    char message[GTI_MESSAGE_SIZE];
+    gputime_status status = gti_want_exit_report(destination, false, message);
+    return status == GPUTIME_OK ? status : gti_raise(status, "%s", message);
+}
+
+gputime_status gputime_set_trace(const char *file) {
+    GTI_DEFER_CANCELLATION;
+    gti_start();
+    char message[GTI_MESSAGE_SIZE];
+    gputime_status old = gti_end_trace(GTI_USERS_TRACE, message);
+    if (old != GPUTIME_OK)
+        gti_raise(old, "%s", message);
+    gputime_status status = file ? gti_want_trace(file, true, message) : GPUTIME_OK;
+    return status == GPUTIME_OK ? old : gti_raise(status, "%s", message);
 }
 
 gputime_status gputime_push(const char *name, gputime_stream stream) {

@@ -1,20 +1,22 @@
 #include "runtime/trace.h"
 
 #include "platform/clock.h"
-#include "report/internal.h"
+#include "platform/file.h"
+#include "platform/thread.h"
+#include "report/out.h"
 #include "runtime/lanes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define ENDING "\n]\n"
 
 enum {
-    BATCH = 64 * 1024,
+    BATCH = 60 * 1024, /* so that few events overflow the buffer */
     FLUSH_EVERY_NS = 100 * 1000 * 1000,
+    HELD_FILES = 16, /* more copies of the library must not use up the descriptors */
     MAX_LANES = 32,
     TRACK_SETS = 128,
     TRACK_WAYS = 8,
@@ -38,8 +40,10 @@ typedef struct track {
 } track;
 
 struct gti_trace {
-    gti_out out; /* first, for take_bytes */
+    gti_out out;
+    const char *name;
     int descriptor;
+    bool lets_go;     /* of its descriptor between writes */
     struct stat file; /* as it was opened */
     bool seekable;
     off_t written, whole; /* `whole` is where the last complete event in the file ends */
@@ -49,67 +53,52 @@ struct gti_trace {
     char process[32]; /* ,"pid":N,"tid": */
     size_t process_length;
     track tracks[TRACK_SETS][TRACK_WAYS]; /* those long unused are forgotten */
-    size_t batched;
-    char batch[BATCH + 2 * sizeof(gti_out) + sizeof ENDING];
 };
+
+static void let_go(gti_trace *trace) {
+    if (gti_is_open_on(trace->descriptor, &trace->file) && close(trace->descriptor) != 0 &&
+        !trace->out.error)
+        trace->out.error = errno;
+    trace->descriptor = -1;
+}
 
 /* A program that closes every descriptor, as a daemon does, gets our number for a file of its own.
  */
-static bool has_its_file(const gti_trace *trace) {
-    return gti_is_open_on(trace->descriptor, &trace->file);
+static bool find_file(gti_trace *trace) {
+    if (gti_is_open_on(trace->descriptor, &trace->file))
+        return true;
+    trace->descriptor = trace->seekable ? gti_open(trace->name, O_WRONLY) : -1;
+    if (gti_is_open_on(trace->descriptor, &trace->file))
+        return true;
+    close(trace->descriptor);
+    trace->descriptor = -1;
+    return false;
 }
 
-static int write_all(gti_trace *trace, const char *bytes, size_t length, off_t at) {
-    while (length > 0) {
-        ssize_t done = trace->seekable ? pwrite(trace->descriptor, bytes, length, at)
-                                       : write(trace->descriptor, bytes, length);
-        if (done < 0 && errno != EINTR)
-            return errno;
-        if (done > 0) {
-            bytes += done;
-            length -= (size_t)done;
-            at += done;
-        }
-    }
-    return 0;
+static int write_bytes(void *target, const char *bytes, size_t length) {
+    GTI_DEFER_CANCELLATION;
+    gti_trace *trace = target;
+    int programs_errno = errno; /* this runs inside the program's calls to pop and stop */
+    off_t at = trace->seekable ? trace->written : -1;
+    int error = find_file(trace) ? gti_write_all(trace->descriptor, bytes, length, at) : EBADF;
+    if (error && trace->whole > 0 && ftruncate(trace->descriptor, trace->whole) == 0)
+        gti_write_all(trace->descriptor, ENDING, strlen(ENDING), trace->whole);
+    trace->written += (off_t)length;
+    if (trace->lets_go)
+        let_go(trace);
+    errno = programs_errno;
+    return error;
 }
 
 /* In a file each batch ends the array and the next overwrites that ending, so that what a killed
  * program leaves is whole JSON. */
-static void write_batch(gti_trace *trace, bool complete) {
-    size_t length = trace->batched;
-    trace->batched = 0;
-    if (!trace->out.error && !has_its_file(trace))
-        trace->out.error = EBADF;
-    if (trace->out.error || length == 0)
-        return;
-    size_t ending = complete && trace->seekable ? strlen(ENDING) : 0;
-    memcpy(trace->batch + length, ENDING, sizeof ENDING);
-    sigset_t before = gti_hold_write_signals();
-    int error = write_all(trace, trace->batch, length + ending, trace->written);
-    if (error && trace->whole > 0 && ftruncate(trace->descriptor, trace->whole) == 0)
-        write_all(trace, ENDING, strlen(ENDING), trace->whole);
-    gti_release_write_signals(&before, error);
-    trace->out.error = error;
-    trace->written += (off_t)length;
-    if (ending)
-        trace->whole = trace->written;
-}
-
-static void take_bytes(gti_out *out) {
-    gti_trace *trace = (gti_trace *)out;
-    if (trace->batched + out->used + sizeof ENDING > sizeof trace->batch)
-        write_batch(trace, false); /* in the middle of a very long name */
-    memcpy(trace->batch + trace->batched, out->bytes, out->used);
-    trace->batched += out->used;
-}
-
 int gti_trace_flush(gti_trace *trace) {
-    int saved = errno; /* this runs inside the program's calls to pop and stop */
-    gti_out_finish(&trace->out);
-    write_batch(trace, true);
+    bool ends = trace->seekable && trace->out.used > 0;
+    if (ends)
+        gti_put(&trace->out, ENDING);
+    if (trace->out.used > 0 && gti_out_finish(&trace->out) == 0 && ends)
+        trace->whole = trace->written -= (off_t)strlen(ENDING);
     trace->flushed_ns = gti_now();
-    errno = saved;
     return trace->out.error;
 }
 
@@ -118,16 +107,18 @@ static void put_place(gti_trace *trace, uint32_t id) {
     gti_put_integer(&trace->out, id);
 }
 
-gti_trace *gti_trace_create(int descriptor, uint64_t zero_ns, unsigned copy) {
+gti_trace *gti_trace_create(int descriptor, const char *file, uint64_t zero_ns, unsigned copy) {
     gti_trace *trace = calloc(1, sizeof *trace);
     if (!trace) {
         close(descriptor);
         return NULL;
     }
-    trace->out.drain = take_bytes;
+    trace->out.write = write_bytes;
+    trace->out.target = trace;
+    trace->name = file;
     trace->descriptor = descriptor;
-    trace->seekable = fstat(descriptor, &trace->file) == 0 && S_ISREG(trace->file.st_mode) &&
-                      !(fcntl(descriptor, F_GETFL) & O_APPEND);
+    trace->seekable = fstat(descriptor, &trace->file) == 0 && !gti_is_stream(file);
+    trace->lets_go = trace->seekable && copy > HELD_FILES;
     trace->zero_ns = zero_ns;
     trace->first_id = (1 + (copy - 1) % 127) * OWN_IDS;
     gti_print(trace->process, sizeof trace->process, ",\"pid\":%d,\"tid\":", (int)getpid());
@@ -153,9 +144,9 @@ static void clear_track(track *place) {
 int gti_trace_close(gti_trace *trace) {
     if (!trace->seekable)
         gti_put(&trace->out, ENDING);
-    int error = gti_trace_flush(trace);
-    if (has_its_file(trace) && close(trace->descriptor) != 0 && !error)
-        error = errno;
+    gti_trace_flush(trace);
+    let_go(trace);
+    int error = trace->out.error;
     for (size_t set = 0; set < TRACK_SETS; set++)
         for (size_t way = 0; way < TRACK_WAYS; way++)
             clear_track(&trace->tracks[set][way]);
@@ -287,15 +278,15 @@ static void put_slice(gti_trace *trace, track *place, const gti_slice *slice,
     } else {
         put_loose(trace, name, category, slice, extent);
     }
-    if (trace->batched >= BATCH)
+    if (out->used >= BATCH)
         gti_trace_flush(trace);
 }
 
 /* Not before `earliest_ns`, and never empty: a viewer nests empty slices by chance. */
-static gti_extent extent_of(const gti_node *node, uint64_t start_ns, uint64_t end_ns,
+static gti_extent extent_of(uint64_t lineage, uint64_t start_ns, uint64_t end_ns,
                             uint64_t earliest_ns) {
     start_ns = start_ns > earliest_ns ? start_ns : earliest_ns;
-    return (gti_extent){start_ns, end_ns > start_ns ? end_ns : start_ns + 1, node};
+    return (gti_extent){start_ns, end_ns > start_ns ? end_ns : start_ns + 1, lineage};
 }
 
 void gti_trace_add(gti_trace *trace, const gti_slice *slice) {
@@ -308,13 +299,13 @@ void gti_trace_add(gti_trace *trace, const gti_slice *slice) {
     /* A busy region starts with its first child, and only times tell a viewer which is the outer.
      * So each level of nesting starts a nanosecond later. */
     uint64_t inset = place->device ? slice->node->depth - 1 : 0;
-    gti_extent region =
-        extent_of(slice->node, result->start_ns + inset, result->end_ns, trace->zero_ns + inset);
+    gti_extent region = extent_of(gti_lineage(slice->node, false), result->start_ns + inset,
+                                  result->end_ns, trace->zero_ns + inset);
     put_slice(trace, place, slice, &region, NULL);
     for (size_t i = 0; i < result->command_count; i++) {
         const gti_command *command = &result->commands[i];
-        gti_extent extent =
-            extent_of(slice->node, command->start_ns, command->end_ns, region.start_ns);
+        gti_extent extent = extent_of(gti_lineage(slice->node, true), command->start_ns,
+                                      command->end_ns, region.start_ns);
         put_slice(trace, place, slice, &extent, command);
     }
     if (result->end_ns > trace->flushed_ns + FLUSH_EVERY_NS)

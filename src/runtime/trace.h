@@ -6,9 +6,10 @@
 
 typedef struct gti_trace gti_trace;
 
-/* Takes over an empty file, pipe or device. Times count from `zero_ns` on gti_now()'s clock, and
- * `copy` keeps the tracks of one process's copies of the library apart. NULL if memory ran out. */
-gti_trace *gti_trace_create(int descriptor, uint64_t zero_ns, unsigned copy);
+/* Takes over the descriptor of an empty file or a stream, and borrows its name. Times count from
+ * `zero_ns` on gti_now()'s clock, and `copy` keeps the tracks of one process's copies of the
+ * library apart. NULL if memory ran out. */
+gti_trace *gti_trace_create(int descriptor, const char *file, uint64_t zero_ns, unsigned copy);
 
 void gti_trace_add(gti_trace *, const gti_slice *);
 

@@ -2,7 +2,8 @@
 #include "fuzz.h"
 
 #include "results/change.h"
-#include "results/ranks.h"
+#include "results/results.h"
+#include "runtime/save.h"
 
 #include <stdlib.h>
 
@@ -30,7 +31,9 @@ static void write_and_read(const gti_results *results) {
         char *text = NULL;
         size_t size = 0;
         FILE *file = open_memstream(&text, &size);
-        require(file && gti_write_results(file, results, format) == 0, "writing failed");
+        gti_report report = gti_results_report(results);
+        require(file && gti_write_report(file, &report, gti_format_by_id(format)) == 0,
+                "writing failed");
         (void)fclose(file);
         gti_results again = {0};
         gti_problem problem;

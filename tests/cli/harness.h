@@ -4,6 +4,7 @@
 #define CLI_HARNESS_H
 
 #include "results/results.h"
+#include "runtime/save.h"
 #include "support/files.h"
 
 /* Lasts until the test ends. */

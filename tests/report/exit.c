@@ -206,54 +206,6 @@ START_TEST(every_copy_reaches_the_command) {
     ASSERT_LACKS(texts[0], "partial");
 }
 
-static void hand_in(void) {
-    host_region("handed in");
-}
-
-static void adopted_child(void) {
-    gti_run_adopt_child();
-    host_region("in the child");
-    ASSERT_OK(gti_run_save());
-    raise(SIGKILL);
-}
-
-static void injected_parent(void) {
-    host_region("step");
-    gti_run_before_exit(hand_in);
-    ASSERT_OK(gti_run_save());
-    run_child(adopted_child);
-}
-
-START_TEST(an_adopted_child_saves_its_own_as_it_goes) {
-    as_if_run();
-    ck_assert_int_eq(run_child(injected_parent), 0);
-    const char *texts[] = {read_all("collected/*.json", 2), read_all("collected/*.trace", 2)};
-    for (size_t i = 0; i < LENGTH(texts); i++) {
-        ck_assert_uint_eq(count_of(texts[i], "\"step\""), 1);
-        ck_assert_uint_eq(count_of(texts[i], "\"in the child\""), 1);
-        ck_assert_uint_eq(count_of(texts[i], "\"handed in\""), 1);
-    }
-    ck_assert_uint_eq(count_of(texts[0], "\"partial\": true"), 1);
-}
-
-static void exit_on_error(void *user, const gputime_error *error) {
-    (void)user, (void)error;
-    exit(5);
-}
-
-static void save_into_nothing(void) {
-    host_region("step");
-    gputime_set_error_handler(exit_on_error, NULL);
-    gti_run_save();
-}
-
-START_TEST(a_handler_may_exit_from_a_failed_save) {
-    setenv(GTI_RUN_DIR, "missing", 1);
-    setenv("GPUTIME_REPORT", "run.json", 1);
-    ck_assert_int_eq(WEXITSTATUS(run_child(save_into_nothing)), 5);
-    assert_only_region("run.json", "step");
-}
-
 static void print_and_step(void) {
     ck_assert(freopen("printed", "w", stdout));
     printf("own\n");
@@ -299,8 +251,6 @@ void add_exit_tests(TCase *tests) {
     tcase_add_test(tests, a_forked_child_writes_nothing);
     tcase_add_test(tests, a_second_copy_writes_beside_the_first);
     tcase_add_test(tests, every_copy_reaches_the_command);
-    tcase_add_test(tests, an_adopted_child_saves_its_own_as_it_goes);
-    tcase_add_test(tests, a_handler_may_exit_from_a_failed_save);
     tcase_add_test(tests, stdout_gets_the_table_after_the_program_s_own);
     tcase_add_test(tests, the_command_learns_of_a_sudden_end);
     tcase_add_test(tests, a_trace_may_go_to_stderr);

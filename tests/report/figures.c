@@ -1,6 +1,5 @@
 /* Numbers, units and long names. */
 #include "fixture.h"
-#include "report/internal.h"
 
 #include <inttypes.h>
 #include <math.h>

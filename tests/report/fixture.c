@@ -10,7 +10,8 @@ const char *report_text(const gti_report *report, gputime_format format) {
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
-    ck_assert_int_eq(report ? gti_write_report(out, report, format) : gputime_report(out, format),
+    ck_assert_int_eq(report ? gti_write_report(out, report, gti_format_by_id(format))
+                            : gputime_report(out, format),
                      0);
     fclose(out);
     return keep(text);

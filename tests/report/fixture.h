@@ -3,7 +3,8 @@
 #define REPORT_FIXTURE_H
 
 #include "core/pool.h"
-#include "report/report.h"
+#include "platform/file.h"
+#include "runtime/save.h"
 #include "support/files.h"
 
 #include <stdlib.h>

@@ -154,7 +154,7 @@ static bool terminal_gets_colour(void) {
     int master = posix_openpt(O_RDWR | O_NOCTTY);
     ck_assert(master >= 0 && grantpt(master) == 0 && unlockpt(master) == 0);
     FILE *terminal = fdopen(open(ptsname(master), O_WRONLY | O_NOCTTY), "w");
-    ck_assert_int_eq(gti_write_report(terminal, &report, GPUTIME_TABLE), 0);
+    ck_assert_int_eq(gti_write_report(terminal, &report, gti_format_by_id(GPUTIME_TABLE)), 0);
     char text[1024] = "";
     ck_assert_int_gt(read(master, text, sizeof text - 1), 0);
     fclose(terminal);

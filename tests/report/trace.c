@@ -263,8 +263,7 @@ START_TEST(a_reused_descriptor_is_left_alone) {
         number++;
     ck_assert_int_eq(dup2(open("mine", O_WRONLY | O_CREAT, 0600), number), number);
     host_region("step");
-    ASSERT_STATUS(gputime_set_trace(NULL), GPUTIME_ERROR_IO);
-    assert_error_mentions("trace.json\": Bad file descriptor");
+    ck_assert_uint_eq(end_trace().count, 1);
     ck_assert_int_eq(write(number, "own", 3), 3);
     ck_assert_str_eq(read_text("mine"), "own");
 }

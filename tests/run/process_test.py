@@ -2,7 +2,6 @@
 
 import os
 import pty
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -81,7 +80,7 @@ class Process(Case):
         self.wait_until(lambda: state(pid) != "T")
         process.kill()
         self.wait_until(lambda: state(pid) == "Z")
-        shutil.rmtree(self.scratch)
+        self.wait_until(lambda: not any(self.scratch.glob("gputime-*")))
 
     def test_a_program_that_cannot_run(self):
         self.assertIn("cannot run", self.timed(self.folder / "missing", code=127).stderr)

@@ -19,12 +19,12 @@ static const struct state {
 
 typedef struct visit {
     double timeout_seconds;
-    gti_out out;
+    gti_out *out;
     bool found_fault;
 } visit;
 
 static bool examine(visit *doctor, gti_exam *exam) {
-    if (!gti_check_output(gti_out_finish(&doctor->out)))
+    if (!gti_check_output(gti_out_finish(doctor->out)))
         return false;
     if (!gti_examine_apart(exam, doctor->timeout_seconds))
         return gti_complain("cannot start a process: %s", strerror(errno));
@@ -85,15 +85,15 @@ static bool visit_device(visit *doctor, const gti_api *api, unsigned device) {
     gti_table *table = gti_table_create(columns, sizeof columns / sizeof *columns);
     for (size_t i = 0; i < count; i++)
         add_line(table, &exams[i]);
-    gti_table_finish(table, &doctor->out);
+    gti_table_finish(table, doctor->out);
     for (size_t i = 0; i < count; i++)
         if (exams[i].health != GTI_USABLE)
-            put_problem(&doctor->out, exams[i].method->name, &exams[i]);
+            put_problem(doctor->out, exams[i].method->name, &exams[i]);
     return true;
 }
 
 static bool visit_api(visit *doctor, const gti_api *api) {
-    gti_out *out = &doctor->out;
+    gti_out *out = doctor->out;
     gti_exam census = {.api = api};
     if (!examine(doctor, &census))
         return false;
@@ -121,7 +121,7 @@ static bool visit_api(visit *doctor, const gti_api *api) {
 static int doctor_main(int argc, char **argv) {
     static const struct option options[] = {{"timeout", required_argument, NULL, 't'},
                                             GTI_LAST_OPTIONS};
-    visit doctor = {.timeout_seconds = 30, .out = {.file = stdout}};
+    visit doctor = {.timeout_seconds = 30, .out = gti_standard_output()};
     while (gti_next_option(argc, argv, GTI_OPTIONS("t:"), options) != -1) {
         char *end = NULL;
         doctor.timeout_seconds = strtod(optarg, &end);
@@ -135,7 +135,7 @@ static int doctor_main(int argc, char **argv) {
     for (const gti_api *const *api = gti_apis; *api; api++)
         if (!visit_api(&doctor, *api))
             return GTI_EXIT_ERROR;
-    if (!gti_check_output(gti_out_finish(&doctor.out)))
+    if (!gti_check_output(gti_out_finish(doctor.out)))
         return GTI_EXIT_ERROR;
     return doctor.found_fault ? GTI_EXIT_FINDING : GTI_EXIT_OK;
 }

@@ -1,0 +1,111 @@
+#include "platform/process.h"
+
+#include "platform/file.h"
+#include "platform/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *gti_setting(const char *variable) {
+    const char *value = secure_getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+void gti_warn(const char *format, ...) {
+    char line[640] = "gputime: ";
+    size_t lead = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line + lead, sizeof line - lead, format, arguments);
+    va_end(arguments);
+    size_t length = strlen(line);
+    line[length] = '\n';
+    gti_write_all(STDERR_FILENO, line, length + 1, -1);
+}
+
+bool gti_wants_colour(int descriptor) {
+    const char *terminal = gti_setting("TERM");
+    return !gti_setting("NO_COLOR") && !(terminal && strcmp(terminal, "dumb") == 0) &&
+           isatty(descriptor);
+}
+
+/* The innermost launcher comes first: around torchrun or mpirun, the others count nodes. RANK is a
+ * common word, so it needs a witness. */
+int64_t gti_own_rank(void) {
+    static const struct {
+        const char *rank, *witness;
+    } launchers[] = {{"RANK", "TORCHELASTIC_RUN_ID"},
+                     {"OMPI_COMM_WORLD_RANK", NULL},
+                     {"MV2_COMM_WORLD_RANK", NULL},
+                     {"PMI_RANK", NULL},
+                     {"PMIX_RANK", NULL},
+                     {"PALS_RANKID", NULL},
+                     {"SLURM_PROCID", NULL},
+                     {"RANK", "WORLD_SIZE"}};
+    for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++) {
+        const char *value = getenv(launchers[i].rank);
+        size_t digits = value ? strspn(value, "0123456789") : 0;
+        if (digits > 0 && digits < 19 && !value[digits] &&
+            (!launchers[i].witness || getenv(launchers[i].witness)))
+            return strtoll(value, NULL, 10);
+    }
+    return -1;
+}
+
+/* How many threads of a process still run; -1 if that cannot be told. A main thread that has ended
+ * stays in the kernel's count, as a zombie. */
+static long running_threads(const char *stat_file) {
+    enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
+    char text[512] = "";
+    int descriptor = gti_open(stat_file, O_RDONLY);
+    if (descriptor < 0)
+        return -1;
+    const char *name_end = read(descriptor, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(descriptor);
+    const char *field = name_end;
+    for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_THREADS; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtol(field, NULL, 10) - (name_end[2] == 'Z') : -1;
+}
+
+bool gti_has_ended(pid_t process) {
+    char file[32];
+    return (getpgid(process) < 0 && errno == ESRCH) ||
+           running_threads(gti_print(file, sizeof file, "/proc/%d/stat", (int)process)) == 0;
+}
+
+bool gti_is_last_thread(void) {
+    return running_threads("/proc/self/stat") == 1;
+}
+
+/* Static copies share no symbol, but they share /proc/self. A key is a lock on the byte that it
+ * hashes to in a file there; nothing is written. Copies of every release do the same, so the hash
+ * must stay. Any number of them hand their locks to one descriptor, marked with O_APPEND. */
+bool gti_reserve_key(const char *key) {
+    uint64_t hash = 0;
+    for (; *key; key++)
+        hash = (hash * 257 + (unsigned char)*key) % INT32_MAX;
+    struct flock byte = {.l_type = F_WRLCK, .l_start = (off_t)hash, .l_len = 1};
+    int own = gti_open("/proc/self/comm", O_RDWR);
+    if (own < 0)
+        return true;
+    struct stat file;
+    if (fstat(own, &file) != 0 || fcntl(own, F_OFD_SETLK, &byte) != 0) {
+        bool taken = errno == EAGAIN;
+        close(own);
+        return !taken;
+    }
+    byte.l_type = F_RDLCK;
+    fcntl(own, F_OFD_SETLK, &byte);
+    for (int other = 0; other < own; other++)
+        if (gti_is_open_on(other, &file) && (fcntl(other, F_GETFL) & O_APPEND) &&
+            fcntl(other, F_OFD_SETLK, &byte) == 0)
+            return close(own), true;
+    fcntl(own, F_SETFL, O_APPEND);
+    return true;
+}

@@ -1,0 +1,22 @@
+/* What a process writes as it ends. Hold no lock, and defer cancellation. */
+#ifndef GTI_EXIT_H
+#define GTI_EXIT_H
+
+#include "core/tree.h"
+#include "runtime/destinations.h"
+
+/* Registers the exit handler, again if it is called again: the latest runs first. */
+void gti_register_exit(void);
+
+/* NULL asks for none. With `insist`, a missing folder is a failure but the wish stays: the program
+ * may yet make it. */
+gputime_status gti_want_exit_report(const char *destination, bool insist,
+                                    char message[static GTI_MESSAGE_SIZE]);
+
+/* Whether this process is to write one. Ask before the snapshot, which it may add to. */
+bool gti_exit_report_is_due(void);
+
+/* Writes it, once. */
+void gti_write_exit_report(const gti_tree *snapshot);
+
+#endif

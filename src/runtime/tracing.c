@@ -1,0 +1,171 @@
+#include "runtime/tracing.h"
+
+#include "platform/clock.h"
+#include "platform/file.h"
+#include "platform/lock.h"
+#include "platform/process.h"
+#include "platform/text.h"
+#include "runtime/run.h"
+#include "runtime/trace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { SECOND_NS = 1000 * 1000 * 1000 };
+
+/* It is wanted only while `generation` is this process's: a forked child leaves its parent's as it
+ * is, since that may have been in use at the fork. */
+typedef struct wish {
+    unsigned generation;
+    char *file;
+    uint64_t zero_ns;
+    gti_trace *trace; /* NULL while it waits for its first slice, or if it could not start */
+    int error;        /* why not */
+} wish;
+
+/* The sink takes it under the core's locks, so its holder neither calls the pool nor raises. */
+static gti_lock lock = {.level = GTI_LEVEL_OUTPUT};
+static wish wishes[GTI_TRACE_KINDS];
+static uint64_t loaded_ns;
+
+/* Small times stay exact in a reader's doubles. The margin is for a device's clock. */
+__attribute__((constructor(101))) static void choose_time_zero(void) {
+    uint64_t seconds = gti_now() / SECOND_NS;
+    loaded_ns = (seconds - (seconds > 0)) * SECOND_NS;
+}
+
+static bool is_wanted(const wish *each) {
+    return each->generation == gti_generation;
+}
+
+/* A number, from 1, that no other copy of the library in this process has. */
+static unsigned own_copy(void) {
+    static unsigned copy, generation;
+    char key[16];
+    if (generation != gti_generation)
+        for (copy = 1; !gti_reserve_key(gti_print(key, sizeof key, "%u", copy));)
+            copy++;
+    generation = gti_generation;
+    return copy;
+}
+
+/* Also steps aside for another process, such as a parent with the same environment. */
+static int open_file(char **file) {
+    int standard = gti_standard_descriptor(*file);
+    if (standard >= 0)
+        return fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (gti_is_stream(*file))
+        return gti_open(*file, O_WRONLY);
+    for (unsigned number = 1;; number++) {
+        char *name = gti_claim_file(*file, GTI_TRACE, &number);
+        int descriptor = name ? gti_open(name, O_WRONLY | O_CREAT) : -1;
+        bool taken = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) && errno == EAGAIN;
+        if (descriptor >= 0 && !taken && ftruncate(descriptor, 0) == 0) {
+            free(*file);
+            *file = name;
+            return descriptor;
+        }
+        if (descriptor >= 0)
+            close(descriptor);
+        free(name);
+        if (!taken)
+            return -1;
+    }
+}
+
+GTI_RARE static void open_trace(wish *each) {
+    GTI_DEFER_CANCELLATION;
+    int programs_errno = errno;
+    if (each == &wishes[GTI_RUNS_TRACE])
+        *each = (wish){gti_generation, gti_run_file(".trace"), each->zero_ns, NULL, 0};
+    int descriptor = each->file ? open_file(&each->file) : -1;
+    if (descriptor >= 0)
+        each->trace = gti_trace_create(descriptor, each->file, each->zero_ns, own_copy());
+    each->error = each->trace ? gti_trace_flush(each->trace) : descriptor < 0 ? errno : ENOMEM;
+    errno = programs_errno;
+}
+
+static void hear_slice(const gti_slice *slice) {
+    gti_acquire(&lock);
+    wish *runs = &wishes[GTI_RUNS_TRACE];
+    if (runs->generation && !is_wanted(runs))
+        open_trace(runs);
+    for (wish *each = wishes; each < wishes + GTI_TRACE_KINDS; each++) {
+        if (is_wanted(each) && !each->trace && !each->error)
+            open_trace(each);
+        if (is_wanted(each) && each->trace)
+            gti_trace_add(each->trace, slice);
+    }
+    gti_release(&lock);
+}
+
+static bool any_wanted(void) {
+    return is_wanted(&wishes[GTI_USERS_TRACE]) || wishes[GTI_RUNS_TRACE].generation;
+}
+
+static void update_sink_and_release(void) {
+    gti_pool_set_sink(any_wanted() ? hear_slice : NULL);
+    gti_release(&lock);
+}
+
+static gputime_status end(wish *each, char message[static GTI_MESSAGE_SIZE]) {
+    int error = 0;
+    if (is_wanted(each)) {
+        error = each->trace ? gti_trace_close(each->trace) : each->error;
+        if (error)
+            gti_file_failure(message, GTI_TRACE, each->file ? each->file : "", error);
+        free(each->file);
+        *each = (wish){0};
+    }
+    each->generation = 0;
+    return error ? gti_status_of(error) : GPUTIME_OK;
+}
+
+gputime_status gti_want_trace(const char *pattern, bool now,
+                              char message[static GTI_MESSAGE_SIZE]) {
+    char *file = NULL;
+    gputime_status status = gti_resolve(pattern, GTI_TRACE, &file, message);
+    if (status != GPUTIME_OK)
+        return status;
+    gti_acquire(&lock);
+    wish *users = &wishes[GTI_USERS_TRACE];
+    end(users, message); /* one that another thread has just started */
+    *users = (wish){.generation = gti_generation, .file = file, .zero_ns = loaded_ns};
+    if (now)
+        open_trace(users);
+    if (users->error)
+        status = end(users, message);
+    update_sink_and_release();
+    return status;
+}
+
+void gti_want_runs_trace(uint64_t zero_ns) {
+    gti_acquire(&lock);
+    wishes[GTI_RUNS_TRACE] = (wish){.generation = gti_generation, .zero_ns = zero_ns};
+    update_sink_and_release();
+}
+
+bool gti_is_tracing(void) {
+    gti_acquire(&lock);
+    bool tracing = any_wanted();
+    gti_release(&lock);
+    return tracing;
+}
+
+void gti_flush_traces(void) {
+    gti_acquire(&lock);
+    for (wish *each = wishes; each < wishes + GTI_TRACE_KINDS; each++)
+        if (is_wanted(each) && each->trace)
+            gti_trace_flush(each->trace);
+    gti_release(&lock);
+}
+
+gputime_status gti_end_trace(gti_trace_kind kind, char message[static GTI_MESSAGE_SIZE]) {
+    gti_acquire(&lock);
+    gputime_status status = end(&wishes[kind], message);
+    update_sink_and_release();
+    return status;
+}
