@@ -25,7 +25,7 @@ static const struct outcome {
 
 typedef struct comparison {
     double threshold;
-    gti_table *table;
+    gti_grid *table;
     gti_tree warnings; /* a set, so that each is given once */
     size_t counts[OUTCOMES];
     size_t pairs, scarce, incomplete, by_mean;
@@ -46,12 +46,12 @@ static void warn_of_differences(comparison *all, const char *name, const gti_row
         gti_complain("warning: %s", text);
 }
 
-static void add_time(gti_table *table, const gti_row *row, bool mean) {
+static void add_time(gti_grid *table, const gti_row *row, bool mean) {
     char cell[GTI_CELL_SIZE] = "-";
     if (row && row->tally.count > 0)
         gti_format_time(cell,
                         mean ? row->tally.mean_ns : (double)gti_tally_percentile(&row->tally, 50));
-    gti_table_cell(table, cell, GTI_PLAIN);
+    gti_grid_cell(table, cell, GTI_PLAIN);
 }
 
 static const char *format_change(char text[static GTI_CELL_SIZE], double change) {
@@ -63,16 +63,16 @@ static const char *format_change(char text[static GTI_CELL_SIZE], double change)
     return text;
 }
 
-static void add_change(gti_table *table, const gti_change *change) {
+static void add_change(gti_grid *table, const gti_change *change) {
     char low[GTI_CELL_SIZE];
     char high[GTI_CELL_SIZE];
     char range[2 * GTI_CELL_SIZE + 8] = "";
-    gti_table_cell(table, isnan(change->estimate) ? "" : format_change(low, change->estimate),
-                   GTI_PLAIN);
+    gti_grid_cell(table, isnan(change->estimate) ? "" : format_change(low, change->estimate),
+                  GTI_PLAIN);
     if (!isnan(change->low))
         (void)snprintf(range, sizeof range, "%s..%s", format_change(low, change->low),
                        format_change(high, change->high));
-    gti_table_cell(table, range, GTI_DIM);
+    gti_grid_cell(table, range, GTI_DIM);
 }
 
 static bool is_incomplete(const gti_row *row) {
@@ -98,13 +98,13 @@ static void add_cells(comparison *all, const gti_row *old, const gti_row *new) {
     all->counts[outcome]++;
 
     char cell[GTI_CELL_SIZE];
-    gti_table_cell(all->table, gti_format_count(cell, samples), GTI_PLAIN);
+    gti_grid_cell(all->table, gti_format_count(cell, samples), GTI_PLAIN);
     add_time(all->table, old, change.of_mean);
     add_time(all->table, new, change.of_mean);
     add_change(all->table, &change);
     (void)snprintf(cell, sizeof cell, "%s%s", outcomes[outcome].word,
                    change.of_mean ? " (mean)" : "");
-    gti_table_cell(all->table, cell, outcomes[outcome].style);
+    gti_grid_cell(all->table, cell, outcomes[outcome].style);
 }
 
 static bool same_api(const gti_row_key *a, const gti_row_key *b) {
@@ -146,10 +146,10 @@ static void compare_path(comparison *all, const gti_node *before, const gti_node
     pair_up(&pairs, old_rows, after->rows, always);
 
     if (!old_rows && !after->rows)
-        gti_table_line(all->table, after->depth - 1, after->name, "");
+        gti_grid_line(all->table, after->depth - 1, after->name, "");
     const gti_row *const *partner = pairs.partner;
     for (const gti_row *new = after->rows; new; new = new->next, partner++) {
-        gti_table_row(all->table, after, new);
+        gti_grid_row(all->table, after, new);
         add_cells(all, *partner, new);
         if (*partner)
             warn_of_differences(all, after->name, &(*partner)->key, &new->key);
@@ -158,7 +158,7 @@ static void compare_path(comparison *all, const gti_node *before, const gti_node
     for (const gti_row *old = old_rows; old; old = old->next, taken++) {
         if (*taken)
             continue;
-        gti_table_row(all->table, before, old);
+        gti_grid_row(all->table, before, old);
         add_cells(all, old, NULL);
     }
 }
@@ -230,10 +230,10 @@ static int compare_results(const gti_results *before, gti_results *after, double
         return GTI_EXIT_ERROR;
     }
     comparison all = {.threshold = threshold,
-                      .table = gti_table_create(columns, sizeof columns / sizeof *columns)};
+                      .table = gti_grid_create(columns, sizeof columns / sizeof *columns)};
     compare_trees(&all, &before->tree, &after->tree);
     gti_out *out = gti_standard_output();
-    gti_table_finish(all.table, out);
+    gti_grid_finish(all.table, out);
     int error = gti_out_finish(out);
     print_summary(&all);
     (void)fflush(stdout); /* so that the warnings come last in a log */

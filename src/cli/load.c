@@ -3,7 +3,7 @@
 #include "cli/load.h"
 
 #include "cli/commands.h"
-#include "cli/files.h"
+#include "cli/inputs.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -44,7 +44,7 @@ static bool merge_part(gti_results *into, part *from) {
 }
 
 typedef struct loader {
-    gti_files files;
+    gti_inputs files;
     atomic_size_t taken;
     atomic_bool failed;
 
@@ -75,7 +75,7 @@ static void look_for_repeat(loader *load, const part *next) {
 }
 
 /* A merge that was saved beside its parts would count them twice. */
-static void look_for_mixture(loader *load, const part *next, const gti_file *file) {
+static void look_for_mixture(loader *load, const part *next, const gti_input *file) {
     bool is_merged = next->results.ranks > 1;
     if (file->folder && file > load->files.items && file->folder == file[-1].folder &&
         is_merged != load->last_was_merged && !load->warned_of_mixture) {
@@ -107,7 +107,7 @@ static void pass_turn(loader *load) {
 }
 
 static void load_in_turn(loader *load, size_t index) {
-    const gti_file *file = &load->files.items[index];
+    const gti_input *file = &load->files.items[index];
     part next = {0};
     if (may_read_ahead(file->name))
         read_part(&next, file->name);
@@ -149,10 +149,10 @@ bool gti_load_reports(gti_results *into, char *const *names, size_t count) {
     loader load = {
         .lock = PTHREAD_MUTEX_INITIALIZER, .moved = PTHREAD_COND_INITIALIZER, .into = into};
     for (size_t i = 0; i < count && !load.failed; i++)
-        load.failed = !gti_files_add(&load.files, names[i]);
+        load.failed = !gti_inputs_add(&load.files, names[i]);
     into->join_devices |= load.files.count > 1;
     load_on_threads(&load);
     gti_tree_free(&load.processes);
-    gti_files_free(&load.files);
+    gti_inputs_free(&load.files);
     return !load.failed;
 }

@@ -1,1 +1,1 @@
-gputime_sources(csv.c figures.c formats.c grid.c json.c out.c ranks.c shorten.c table.c)
+gputime_sources(csv.c units.c formats.c grid.c json.c out.c ranks.c shorten.c table.c)

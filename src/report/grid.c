@@ -12,13 +12,13 @@ enum {
     LINE_START = 0xff /* the style of a line's first cell */
 };
 
-/* In the table's text, each cell is one of these and then `length` bytes as they will be shown. */
+/* In the grid's text, each cell is one of these and then `length` bytes as they will be shown. */
 typedef struct cell {
     uint16_t length, width;
     uint8_t style, indent;
 } cell;
 
-struct gti_table {
+struct gti_grid {
     const gti_column *columns;
     size_t column_count, next_column;
     size_t widths[GTI_MAX_COLUMNS]; /* 0 while a column is empty */
@@ -43,36 +43,36 @@ static size_t next_width(const char **text) {
     return gti_width_of(code_point);
 }
 
-gti_table *gti_table_create(const gti_column *columns, size_t count) {
-    gti_table *table = calloc(1, sizeof *table);
-    if (table) {
-        table->columns = columns;
-        table->column_count = count;
+gti_grid *gti_grid_create(const gti_column *columns, size_t count) {
+    gti_grid *grid = calloc(1, sizeof *grid);
+    if (grid) {
+        grid->columns = columns;
+        grid->column_count = count;
     }
-    return table;
+    return grid;
 }
 
-static bool make_room(gti_table *table, size_t bytes) {
-    if (!table || table->failed)
+static bool make_room(gti_grid *grid, size_t bytes) {
+    if (!grid || grid->failed)
         return false;
-    if (table->capacity - table->used >= bytes)
+    if (grid->capacity - grid->used >= bytes)
         return true;
-    size_t capacity = 2 * table->capacity + bytes;
-    char *text = realloc(table->text, capacity);
-    table->failed = !text;
+    size_t capacity = 2 * grid->capacity + bytes;
+    char *text = realloc(grid->text, capacity);
+    grid->failed = !text;
     if (text) {
-        table->text = text;
-        table->capacity = capacity;
+        grid->text = text;
+        grid->capacity = capacity;
     }
-    return !table->failed;
+    return !grid->failed;
 }
 
-static void add_cell(gti_table *table, const char *text, cell head) {
+static void add_cell(gti_grid *grid, const char *text, cell head) {
     size_t length = strnlen(text, LONGEST_CELL);
-    if (!make_room(table, sizeof head + 4 * length + GTI_SHOWN_SIZE) ||
-        table->next_column == table->column_count)
+    if (!make_room(grid, sizeof head + 4 * length + GTI_SHOWN_SIZE) ||
+        grid->next_column == grid->column_count)
         return;
-    char *start = table->text + table->used + sizeof head;
+    char *start = grid->text + grid->used + sizeof head;
     char *end = start;
     for (const char *stop = text + length; text < stop;) {
         if (*text >= ' ' && *text <= '~')
@@ -86,14 +86,14 @@ static void add_cell(gti_table *table, const char *text, cell head) {
         width += next_width(&at);
     head.length = (uint16_t)(end - start);
     head.width = (uint16_t)width;
-    memcpy(table->text + table->used, &head, sizeof head);
-    table->used += sizeof head + head.length;
-    size_t *widest = &table->widths[table->next_column++];
+    memcpy(grid->text + grid->used, &head, sizeof head);
+    grid->used += sizeof head + head.length;
+    size_t *widest = &grid->widths[grid->next_column++];
     *widest = larger(*widest, head.indent + width);
 }
 
-void gti_table_line(gti_table *table, unsigned depth, const char *name, const char *mark) {
-    if (!table)
+void gti_grid_line(gti_grid *grid, unsigned depth, const char *name, const char *mark) {
+    if (!grid)
         return;
     char text[LONGEST_CELL + 1];
     gti_shorten(text, LONGEST_NAME, name);
@@ -102,16 +102,16 @@ void gti_table_line(gti_table *table, unsigned depth, const char *name, const ch
         text[length++] = ' ';
         *(char *)mempcpy(text + length, mark, strnlen(mark, LONGEST_CELL - length)) = '\0';
     }
-    table->next_column = 0;
+    grid->next_column = 0;
     unsigned indent = depth < DEEPEST_INDENT / 2 ? 2 * depth : DEEPEST_INDENT;
-    add_cell(table, text, (cell){.style = LINE_START, .indent = (uint8_t)indent});
+    add_cell(grid, text, (cell){.style = LINE_START, .indent = (uint8_t)indent});
 }
 
-void gti_table_cell(gti_table *table, const char *text, gti_style style) {
-    add_cell(table, text, (cell){.style = (uint8_t)style});
+void gti_grid_cell(gti_grid *grid, const char *text, gti_style style) {
+    add_cell(grid, text, (cell){.style = (uint8_t)style});
 }
 
-void gti_table_row(gti_table *table, const gti_node *node, const gti_row *row) {
+void gti_grid_row(gti_grid *grid, const gti_node *node, const gti_row *row) {
     bool ambiguous = false;
     for (const gti_row *other = node->rows; other; other = other->next)
         ambiguous |= other != row && strcmp(other->key.api, row->key.api) == 0 &&
@@ -119,28 +119,28 @@ void gti_table_row(gti_table *table, const gti_node *node, const gti_row *row) {
     char backend[LONGEST_CELL + 1];
     gti_print(backend, sizeof backend, "%s %s%s%s", row->key.api, row->key.measure,
               ambiguous ? ", " : "", ambiguous ? row->key.device : "");
-    gti_table_line(table, node->depth - 1, node->name, "");
-    gti_table_cell(table, backend, GTI_DIM);
+    gti_grid_line(grid, node->depth - 1, node->name, "");
+    gti_grid_cell(grid, backend, GTI_DIM);
 }
 
 /* Columns move closer together before any name has to leave its line. */
-static void lay_out(gti_table *table) {
+static void lay_out(gti_grid *grid) {
     size_t figures = 0;
     size_t shown = 0;
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (i > 0 && table->widths[i] == 0)
+    for (size_t i = 0; i < grid->column_count; i++) {
+        if (i > 0 && grid->widths[i] == 0)
             continue;
-        table->widths[i] = larger(table->widths[i], strlen(table->columns[i].title));
-        figures += i > 0 ? table->widths[i] : 0;
+        grid->widths[i] = larger(grid->widths[i], strlen(grid->columns[i].title));
+        figures += i > 0 ? grid->widths[i] : 0;
         shown += i > 0;
     }
-    size_t names = table->widths[0];
+    size_t names = grid->widths[0];
     size_t wanted = names < GTI_PAGE_WIDTH / 3 ? names : GTI_PAGE_WIDTH / 3;
-    table->gap = wanted + figures + 2 * shown <= GTI_PAGE_WIDTH ? 2 : 1;
-    figures += table->gap * shown;
+    grid->gap = wanted + figures + 2 * shown <= GTI_PAGE_WIDTH ? 2 : 1;
+    figures += grid->gap * shown;
     size_t room = figures + NARROWEST_NAMES < GTI_PAGE_WIDTH ? GTI_PAGE_WIDTH - figures
                                                              : (size_t)NARROWEST_NAMES;
-    table->widths[0] = names < room ? names : room;
+    grid->widths[0] = names < room ? names : room;
 }
 
 static void put_spaces(gti_out *out, size_t count) {
@@ -178,11 +178,11 @@ static void put_wrapped(gti_out *out, const char *text, const cell *head) {
 }
 
 /* `owed` counts the spaces not yet written, so that no line ends with any. */
-static void put_cell(gti_out *out, const gti_table *table, size_t column, const char *text,
+static void put_cell(gti_out *out, const gti_grid *grid, size_t column, const char *text,
                      const cell *head, size_t *owed) {
     static const char *const styles[] = {"",         "\033[1m",  "\033[2m",
                                          "\033[31m", "\033[32m", "\033[33m"};
-    size_t width = table->widths[column];
+    size_t width = grid->widths[column];
     if (column > 0 && width == 0)
         return;
     if (column == 0 && head->indent + head->width > width) {
@@ -191,8 +191,8 @@ static void put_cell(gti_out *out, const gti_table *table, size_t column, const 
         return;
     }
     size_t padding = width - head->width - head->indent;
-    bool left = column == 0 || table->columns[column].left;
-    *owed += (column > 0 ? table->gap : head->indent) + (left ? 0 : padding);
+    bool left = column == 0 || grid->columns[column].left;
+    *owed += (column > 0 ? grid->gap : head->indent) + (left ? 0 : padding);
     if (head->length > 0) {
         bool styled = out->colour && head->style != GTI_PLAIN && head->style != LINE_START;
         put_spaces(out, *owed);
@@ -206,34 +206,34 @@ static void put_cell(gti_out *out, const gti_table *table, size_t column, const 
     *owed += left ? padding : 0;
 }
 
-static void put_table(gti_out *out, gti_table *table) {
-    lay_out(table);
+static void put_grid(gti_out *out, gti_grid *grid) {
+    lay_out(grid);
     size_t owed = 0;
-    for (size_t i = 0; i < table->column_count; i++) {
-        const char *title = table->columns[i].title;
+    for (size_t i = 0; i < grid->column_count; i++) {
+        const char *title = grid->columns[i].title;
         uint16_t length = (uint16_t)strlen(title);
-        put_cell(out, table, i, title, &(cell){length, length, GTI_BOLD, 0}, &owed);
+        put_cell(out, grid, i, title, &(cell){length, length, GTI_BOLD, 0}, &owed);
     }
     size_t column = 0;
-    for (size_t at = 0; at < table->used && !out->error;) {
+    for (size_t at = 0; at < grid->used && !out->error;) {
         cell head;
-        memcpy(&head, table->text + at, sizeof head);
+        memcpy(&head, grid->text + at, sizeof head);
         if (head.style == LINE_START) {
             gti_put(out, "\n");
             column = owed = 0;
         }
-        put_cell(out, table, column++, table->text + at + sizeof head, &head, &owed);
+        put_cell(out, grid, column++, grid->text + at + sizeof head, &head, &owed);
         at += sizeof head + head.length;
     }
     gti_put(out, "\n");
 }
 
-void gti_table_finish(gti_table *table, gti_out *out) {
-    if (table && !table->failed)
-        put_table(out, table);
+void gti_grid_finish(gti_grid *grid, gti_out *out) {
+    if (grid && !grid->failed)
+        put_grid(out, grid);
     else if (!out->error)
         out->error = ENOMEM;
-    if (table)
-        free(table->text);
-    free(table);
+    if (grid)
+        free(grid->text);
+    free(grid);
 }

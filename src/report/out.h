@@ -65,7 +65,7 @@ const char *gti_format_rate(char cell[static GTI_CELL_SIZE], double per_second, 
  * and innermost template arguments first, any other its middle. */
 void gti_shorten(char *buffer, size_t size, const char *name);
 
-/* ---- Tables ---- */
+/* ---- Cells in columns ---- */
 
 typedef struct gti_column {
     const char *title;
@@ -77,22 +77,22 @@ typedef enum gti_style { GTI_PLAIN, GTI_BOLD, GTI_DIM, GTI_RED, GTI_GREEN, GTI_Y
 /* Collects cells, then lines them up within 100 columns. The first column holds names, and a name
  * too long for it gets lines of its own. A column with only empty cells is left out. */
 enum { GTI_MAX_COLUMNS = 16, GTI_PAGE_WIDTH = 100 };
-typedef struct gti_table gti_table;
+typedef struct gti_grid gti_grid;
 
-/* The columns must outlive the table. NULL if memory ran out, which the calls below accept. */
-gti_table *gti_table_create(const gti_column *, size_t count);
+/* The columns must outlive the grid. NULL if memory ran out, which the calls below accept. */
+gti_grid *gti_grid_create(const gti_column *, size_t count);
 
 /* Begins a line, indented by `depth` (0 at the top). `mark` follows the name, and may be "". */
-void gti_table_line(gti_table *, unsigned depth, const char *name, const char *mark);
+void gti_grid_line(gti_grid *, unsigned depth, const char *name, const char *mark);
 
 /* Begins a line with the node's name and a cell for the row's backend. The cell also names the
  * device where another row of the node would look the same. */
-void gti_table_row(gti_table *, const gti_node *, const gti_row *);
+void gti_grid_row(gti_grid *, const gti_node *, const gti_row *);
 
 /* The line's next cell. Cells left out at the end of a line are empty. */
-void gti_table_cell(gti_table *, const char *text, gti_style);
+void gti_grid_cell(gti_grid *, const char *text, gti_style);
 
-/* Writes the table and frees it. A failed allocation along the way becomes the output's error. */
-void gti_table_finish(gti_table *, gti_out *);
+/* Writes the grid and frees it. A failed allocation along the way becomes the output's error. */
+void gti_grid_finish(gti_grid *, gti_out *);
 
 #endif

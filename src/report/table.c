@@ -54,7 +54,7 @@ static const char *const advice[NOTES] = {
 enum { MAX_DEVICES = 64, NOTE_SIZE = 512 };
 
 typedef struct sheet {
-    gti_table *table;
+    gti_grid *table;
     bool largest_first;
     uint64_t amounts[NOTES];
     uint8_t numbers[NOTES]; /* from 1, in order of appearance */
@@ -154,34 +154,34 @@ static void add_backend(sheet *view, const gti_row_key *key) {
     char *end = mempcpy(text, key->api, strnlen(key->api, 16));
     end = mempcpy(stpcpy(end, " "), key->measure, strnlen(key->measure, 16));
     stpcpy(end, device_tag(tag, view, key));
-    gti_table_cell(view->table, text, GTI_DIM);
+    gti_grid_cell(view->table, text, GTI_DIM);
 }
 
 static void add_row(sheet *view, const gti_node *node, const gti_row *row) {
-    gti_table *table = view->table;
+    gti_grid *table = view->table;
     gputime_stats stats = GPUTIME_STATS_INIT;
     gti_tally_stats(&row->tally, &stats);
     char mark[3 * NOTES + 2];
     char cell[GTI_CELL_SIZE];
-    gti_table_line(table, node->depth - 1, node->name, mark_row(mark, view, row, &stats));
+    gti_grid_line(table, node->depth - 1, node->name, mark_row(mark, view, row, &stats));
     add_backend(view, &row->key);
-    gti_table_cell(table, gti_format_count(cell, stats.count), GTI_PLAIN);
+    gti_grid_cell(table, gti_format_count(cell, stats.count), GTI_PLAIN);
     if (stats.count == 0) {
         const char *state = row->open ? "open" : "-";
-        gti_table_cell(table, row->pending ? "pending" : state, GTI_YELLOW);
+        gti_grid_cell(table, row->pending ? "pending" : state, GTI_YELLOW);
         return;
     }
-    gti_table_cell(table, gti_format_time(cell, (double)stats.total_ns), GTI_BOLD);
+    gti_grid_cell(table, gti_format_time(cell, (double)stats.total_ns), GTI_BOLD);
     const gti_row *whole = whole_of(node, row);
     double share = whole ? (double)stats.total_ns / (double)whole->tally.total_ns : 0;
-    gti_table_cell(table, whole ? gti_format_percent(cell, 100 * share) : "", GTI_PLAIN);
-    gti_table_cell(table, gti_format_time(cell, stats.mean_ns), GTI_PLAIN);
-    gti_table_cell(table, gti_format_time(cell, (double)stats.p50_ns), GTI_PLAIN);
-    gti_table_cell(table, gti_format_time(cell, (double)stats.p99_ns), GTI_PLAIN);
-    gti_table_cell(table, gti_format_time(cell, (double)stats.max_ns), GTI_PLAIN);
+    gti_grid_cell(table, whole ? gti_format_percent(cell, 100 * share) : "", GTI_PLAIN);
+    gti_grid_cell(table, gti_format_time(cell, stats.mean_ns), GTI_PLAIN);
+    gti_grid_cell(table, gti_format_time(cell, (double)stats.p50_ns), GTI_PLAIN);
+    gti_grid_cell(table, gti_format_time(cell, (double)stats.p99_ns), GTI_PLAIN);
+    gti_grid_cell(table, gti_format_time(cell, (double)stats.max_ns), GTI_PLAIN);
     if (stats.work_per_second != 0)
-        gti_table_cell(table, gti_format_rate(cell, stats.work_per_second, stats.work_unit),
-                       GTI_PLAIN);
+        gti_grid_cell(table, gti_format_rate(cell, stats.work_per_second, stats.work_unit),
+                      GTI_PLAIN);
 }
 
 typedef struct ranking {
@@ -238,7 +238,7 @@ static void add_nodes(sheet *view, const gti_tree *tree, const ranking *ranks,
         }
         const gti_node *node = ranks[place].node;
         if (ranks[place++].shown && !node->rows)
-            gti_table_line(view->table, node->depth - 1, node->name, "");
+            gti_grid_line(view->table, node->depth - 1, node->name, "");
         for (const gti_row *row = node->rows; row; row = row->next)
             add_row(view, node, row);
         if (node->first_child) {
@@ -257,13 +257,13 @@ static void put_rows(gti_out *out, sheet *view, const gti_tree *tree) {
     ranking *ranks = calloc(tree->count, sizeof *ranks);
     uint32_t *first_child = calloc(tree->count, sizeof *first_child);
     if (ranks && first_child) {
-        view->table = gti_table_create(columns, sizeof columns / sizeof *columns);
+        view->table = gti_grid_create(columns, sizeof columns / sizeof *columns);
         rank_nodes(view, tree, ranks);
         add_nodes(view, tree, ranks, first_child);
     }
     free(ranks);
     free(first_child);
-    gti_table_finish(view->table, out);
+    gti_grid_finish(view->table, out);
 }
 
 /* Wraps the library's own words. */

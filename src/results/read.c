@@ -1,5 +1,5 @@
 /* Turns a JSON document into results. docs/report-format.md is the specification. */
-#include "results/figures.h"
+#include "results/read_tally.h"
 #include "results/results.h"
 
 #include <inttypes.h>
@@ -118,7 +118,7 @@ static bool read_row(gti_object object, gti_results *results) {
     bool read = gti_read_integer(object, "pending", GTI_REQUIRED, &row->pending) &&
                 gti_read_integer(object, "open", GTI_OPTIONAL, &row->open) &&
                 gti_read_integer(object, "floor_ns", GTI_OPTIONAL, &row->floor_ns) &&
-                gti_read_figures(object, &row->tally) && read_spread(object, row, results);
+                gti_read_tally(object, &row->tally) && read_spread(object, row, results);
     results->estimated |= row->tally.estimated;
     return read;
 }

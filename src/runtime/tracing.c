@@ -6,7 +6,7 @@
 #include "platform/process.h"
 #include "platform/text.h"
 #include "runtime/run.h"
-#include "runtime/trace.h"
+#include "runtime/trace_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -56,18 +56,18 @@ static void put_problem(gti_out *out, const char *subject, const gti_exam *exam)
     }
 }
 
-static void add_line(gti_table *table, const gti_exam *exam) {
+static void add_line(gti_grid *table, const gti_exam *exam) {
     char cell[GTI_CELL_SIZE];
-    gti_table_line(table, 0, exam->method->name, "");
-    gti_table_cell(table, states[exam->health].word, states[exam->health].style);
+    gti_grid_line(table, 0, exam->method->name, "");
+    gti_grid_cell(table, states[exam->health].word, states[exam->health].style);
     const double times[] = {exam->resolution_ns, exam->cost_ns};
     const double shares[] = {exam->share_of_host, exam->share_of_command};
     const char *unknown = exam->health == GTI_USABLE ? "in the noise" : "";
     for (size_t i = 0; i < 2; i++)
-        gti_table_cell(table, times[i] > 0 ? gti_format_time(cell, times[i]) : unknown, GTI_PLAIN);
+        gti_grid_cell(table, times[i] > 0 ? gti_format_time(cell, times[i]) : unknown, GTI_PLAIN);
     for (size_t i = 0; i < 2; i++)
-        gti_table_cell(table, shares[i] > 0 ? gti_format_percent(cell, 100 * shares[i]) : "",
-                       GTI_PLAIN);
+        gti_grid_cell(table, shares[i] > 0 ? gti_format_percent(cell, 100 * shares[i]) : "",
+                      GTI_PLAIN);
 }
 
 static bool visit_device(visit *doctor, const gti_api *api, unsigned device) {
@@ -82,10 +82,10 @@ static bool visit_device(visit *doctor, const gti_api *api, unsigned device) {
         if (!examine(doctor, &exams[count]))
             return false;
     }
-    gti_table *table = gti_table_create(columns, sizeof columns / sizeof *columns);
+    gti_grid *table = gti_grid_create(columns, sizeof columns / sizeof *columns);
     for (size_t i = 0; i < count; i++)
         add_line(table, &exams[i]);
-    gti_table_finish(table, doctor->out);
+    gti_grid_finish(table, doctor->out);
     for (size_t i = 0; i < count; i++)
         if (exams[i].health != GTI_USABLE)
             put_problem(doctor->out, exams[i].method->name, &exams[i]);

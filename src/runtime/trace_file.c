@@ -1,4 +1,4 @@
-#include "runtime/trace.h"
+#include "runtime/trace_file.h"
 
 #include "platform/clock.h"
 #include "platform/file.h"

@@ -1,24 +1,24 @@
 /* The report files that names on a command line stand for. */
-#ifndef GTI_FILES_H
-#define GTI_FILES_H
+#ifndef GTI_INPUTS_H
+#define GTI_INPUTS_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct gti_file {
+typedef struct gti_input {
     char *name;
     const char *folder; /* the name that it was found under; NULL if it was named itself */
-} gti_file;
+} gti_input;
 
 /* Empty when zeroed. */
-typedef struct gti_files {
-    gti_file *items;
+typedef struct gti_inputs {
+    gti_input *items;
     size_t count, capacity;
-} gti_files;
+} gti_inputs;
 
 /* Adds a folder's .json files in natural order, or else the name itself. False after a message. */
-bool gti_files_add(gti_files *, const char *name);
+bool gti_inputs_add(gti_inputs *, const char *name);
 
-void gti_files_free(gti_files *);
+void gti_inputs_free(gti_inputs *);
 
 #endif

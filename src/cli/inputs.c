@@ -1,4 +1,4 @@
-#include "cli/files.h"
+#include "cli/inputs.h"
 
 #include "cli/commands.h"
 #include "platform/file.h"
@@ -12,16 +12,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool add_file(gti_files *files, const char *name, const char *folder) {
+static bool add_file(gti_inputs *files, const char *name, const char *folder) {
     if (files->count == files->capacity) {
         size_t capacity = 2 * files->capacity + 16;
-        gti_file *items = reallocarray(files->items, capacity, sizeof *items);
+        gti_input *items = reallocarray(files->items, capacity, sizeof *items);
         if (!items)
             return gti_complain("out of memory");
         files->items = items;
         files->capacity = capacity;
     }
-    files->items[files->count] = (gti_file){strdup(name), folder};
+    files->items[files->count] = (gti_input){strdup(name), folder};
     return files->items[files->count++].name || gti_complain("out of memory");
 }
 
@@ -38,7 +38,7 @@ static bool is_left_out(const char *file) {
     return !S_ISREG(status.st_mode) || gti_is_open_on(STDOUT_FILENO, &status);
 }
 
-static bool add_folder(gti_files *files, const char *folder) {
+static bool add_folder(gti_inputs *files, const char *folder) {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_named_as_report, versionsort);
     if (count < 0)
@@ -57,15 +57,15 @@ static bool add_folder(gti_files *files, const char *folder) {
            (files->count > before || gti_complain("%s: the folder holds no .json file", folder));
 }
 
-bool gti_files_add(gti_files *files, const char *name) {
+bool gti_inputs_add(gti_inputs *files, const char *name) {
     struct stat status;
     bool is_folder = stat(name, &status) == 0 && S_ISDIR(status.st_mode);
     return is_folder ? add_folder(files, name) : add_file(files, name, NULL);
 }
 
-void gti_files_free(gti_files *files) {
+void gti_inputs_free(gti_inputs *files) {
     for (size_t i = 0; i < files->count; i++)
         free(files->items[i].name);
     free(files->items);
-    *files = (gti_files){0};
+    *files = (gti_inputs){0};
 }

@@ -1,6 +1,6 @@
 /* One trace file in Chrome's JSON format, written as slices arrive. Not locked. */
-#ifndef GTI_TRACE_H
-#define GTI_TRACE_H
+#ifndef GTI_TRACE_FILE_H
+#define GTI_TRACE_FILE_H
 
 #include "core/pool.h"
 

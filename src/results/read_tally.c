@@ -1,4 +1,4 @@
-#include "results/figures.h"
+#include "results/read_tally.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -226,7 +226,7 @@ static bool read_times(gti_object row, gti_tally *tally, uint64_t stated[PERCENT
            gti_refuse(row.problem, "\"first_ns\" is more than \"max_ns\"");
 }
 
-bool gti_read_figures(gti_object row, gti_tally *tally) {
+bool gti_read_tally(gti_object row, gti_tally *tally) {
     uint64_t stated[PERCENTILES] = {0};
     if (!read_times(row, tally, stated))
         return false;
