@@ -127,7 +127,7 @@ static void *push_a_new_name(void *unused) {
 }
 
 static void hold_up_the_report(void) {
-    scripted.on_poll = NULL;
+    scripted.on_poll = (void (*)(void))0;
     stage = 1;
     await_stage(2);
 }
