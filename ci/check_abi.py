@@ -1,7 +1,8 @@
 """Compares a library's ABI with a baseline, using libabigail.
 
-New functions, new enumerators, and new fields past the end of a struct that opens with `size` are
-allowed. They are cut from the library's description, and what is left must equal the baseline.
+New functions under a new symbol version, new enumerators, and new fields past the end of a struct
+that opens with `size` are allowed. They are cut from the library's description, and what is left
+must equal the baseline.
 (libabigail's own rule for growing structs also hides changes to their old fields.)
 """
 
@@ -71,8 +72,22 @@ def cut_new_enumerators(old: Element, new: Element) -> None:
                 enum.remove(enumerator)
 
 
+def added_to_released_versions(old: Element, new: Element) -> list[str]:
+    """The loader would let a program that needs one of these start on the old library."""
+    known = {symbol.get("name") for symbol in old.iter("elf-symbol")}
+    released = {symbol.get("version") for symbol in old.iter("elf-symbol")} - {None}
+    return [
+        symbol.attrib["name"]
+        for symbol in new.iter("elf-symbol")
+        if symbol.get("name") not in known and symbol.get("version") in released
+    ]
+
+
 def is_compatible(baseline: Path, description: str) -> bool:
     old, new = ElementTree.parse(baseline).getroot(), ElementTree.fromstring(description)
+    if names := added_to_released_versions(old, new):
+        print("These are new, so they belong in a new node of the version script:", *names)
+        return False
     cut_new_fields(old, new)
     cut_new_enumerators(old, new)
     with tempfile.NamedTemporaryFile("w", suffix=".abi") as cut:
@@ -84,13 +99,15 @@ def is_compatible(baseline: Path, description: str) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="replace the baseline instead")
+    parser.add_argument("--write", action="store_true", help="write a new baseline instead")
     for name in ("library", "headers", "baseline"):
         parser.add_argument(name, type=Path)
     arguments = parser.parse_args()
 
     description = describe(arguments.library, arguments.headers)
-    if arguments.write:
+    if arguments.write and arguments.baseline.exists():
+        sys.exit(f"{arguments.baseline} has been released, and never changes")
+    elif arguments.write:
         arguments.baseline.write_text(description)
         print(f"Wrote {arguments.baseline}")
     elif is_compatible(arguments.baseline, description):

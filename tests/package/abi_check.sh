@@ -9,7 +9,9 @@ check() {
     mkdir -p include
     sed "$1" "$here/abi/sample.h" >include/sample.h
     sed "$1" "$here/abi/sample.c" >sample.c
-    "$CC" -g -shared -fPIC -Iinclude "$scratch/sample.c" -o libsample.so || fail "$1 does not compile"
+    sed "$1" >versions <<<'OLD { global: *; }; NEW { added; };'
+    "$CC" -g -shared -fPIC -Iinclude "$scratch/sample.c" -Wl,--version-script=versions \
+        -o libsample.so || fail "$1 does not compile"
     python3 "$source_tree/ci/check_abi.py" "${@:2}" "$scratch/libsample.so" include baseline >log 2>&1
 }
 
@@ -24,10 +26,13 @@ refused() {
 
 check "" --write
 ! grep -F "$scratch" baseline || fail "the baseline holds a path of this machine"
+! check "" --write || fail "a released baseline was replaced"
 
 grow='s/int last;/& double added;/'
 allowed "$grow; s/GREEN = 2/&, BLUE = 3/; s/void other/void added(void) {} &/; s/int hidden/long hidden/"
 
+refused 's/void other/void into_the_old_version(void) {} &/'
+refused 's/NEW { added/NEW { other/'
 refused 's/long second;/long inserted; &/'
 refused 's/int last;/& int in_the_padding;/'
 refused 's/int last;//'
