@@ -1,0 +1,35 @@
+/* gputime for CUDA streams. Needs no CUDA header; the rules of <gputime/gputime.h> apply. */
+#ifndef GPUTIME_CUDA_H
+#define GPUTIME_CUDA_H
+
+#include <gputime/gputime.h>
+
+/* What both CUstream and cudaStream_t point to. */
+struct CUstream_st; /* NOLINT(bugprone-reserved-identifier) */
+
+/* A gputime_stream flag: stream 0 is the per-thread default stream, not the legacy one. */
+#define GPUTIME_CUDA_PER_THREAD 1u
+
+/* Inline, so that stream 0 means what it means in the calling file. */
+static inline gputime_stream gputime_cuda_stream_(uint32_t backend, struct CUstream_st *stream) {
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM) || defined(__CUDA_API_PER_THREAD_DEFAULT_STREAM)
+    gputime_stream result = {backend, GPUTIME_CUDA_PER_THREAD, stream, 0};
+#else
+    gputime_stream result = {backend, 0, stream, 0};
+#endif
+    return result;
+}
+
+/* Span: from the start's place in the stream to the stop's. A region inside a graph capture gives
+ * one sample for every replay. Any thread. */
+static inline gputime_stream gputime_cuda(struct CUstream_st *stream) {
+    return gputime_cuda_stream_(GPUTIME_BACKEND_CUDA_SPAN, stream);
+}
+
+/* Busy: the union of the kernels, copies and memsets that the starting thread puts on the stream
+ * while the region is open. Needs CUPTI, which serves one tool in a process. Any thread. */
+static inline gputime_stream gputime_cuda_busy(struct CUstream_st *stream) {
+    return gputime_cuda_stream_(GPUTIME_BACKEND_CUDA_BUSY, stream);
+}
+
+#endif
