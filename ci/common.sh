@@ -7,14 +7,21 @@ packages_cpack=(dpkg-dev file)
 packages_test=(
     "${packages_build[@]}" "${packages_pocl[@]}" "${packages_cpack[@]}"
     g++ clang ninja-build check libsubunit-dev oclgrind libclblast-dev locales
-    clpeak clfft-client ffmpeg openmpi-bin
-    abigail-tools binutils git pkg-config python3
+    openmpi-bin abigail-tools binutils git pkg-config python3
 )
-packages_lint=(clang-format clang-tidy shellcheck python3-venv)
+packages_lint=(clang-format clang-tidy shellcheck)
 python_tools=(ruff==0.8.4 mypy==1.14.0)
+
+# ci/full sets CI_FULL. Without it the benchmarks are not built, and the slow sweeps do not run.
+targets_test=(src/all examples/all tests/all)
+if [[ -n ${CI_FULL-} ]]; then
+    packages_test+=(clpeak clfft-client ffmpeg)
+    targets_test=(all)
+fi
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=$(nproc)
+venv=$root/build/python-tools
 
 say() {
     printf '\n==> %s\n' "$*"
@@ -40,9 +47,23 @@ install_missing() {
         apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+pip_install() {
+    install_missing python3-venv
+    [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check "$@"
+}
+
 # Configures and builds a preset in build/PRESET; further arguments go to the build.
 build_preset() {
     say "Building in build/$1"
     cmake --preset "$1" --log-level=WARNING >/dev/null
     cmake --build --preset "$1" --parallel "$jobs" "${@:2}"
+}
+
+# Runs a preset's tests; further arguments go to ctest. Many tests sleep, so more run than cores.
+test_preset() {
+    local preset=$1
+    [[ -n ${CI_FULL-} ]] || preset+=-quick
+    say "Testing with the preset $preset"
+    ctest --preset "$preset" --parallel $((2 * jobs)) "${@:2}"
 }

@@ -31,6 +31,8 @@ function(gputime_test_program name)
 endfunction()
 
 # gputime_test(NAME COMMAND ... ENVIRONMENT ... LABELS ...) registers a run. Exit code 77 is a skip.
+# Labels: `gpu` needs a real one, `slow` is never run under a sanitizer, `full` is left to ci/full,
+# and `full_tsan` is left to ci/full under ThreadSanitizer only.
 function(gputime_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT;LABELS")
   add_test(NAME ${name} COMMAND ${arg_COMMAND})

@@ -1,8 +1,8 @@
 gputime_test_program(bench_sampling SOURCES sampling.c LIBRARIES gputime_static gputime_internals)
-gputime_test(bench.sampling COMMAND test_bench_sampling LABELS slow)
+gputime_test(bench.sampling COMMAND test_bench_sampling LABELS slow full)
 
 gputime_test_program(bench_host SOURCES host.c LIBRARIES test_cases gputime)
-gputime_test(bench.host COMMAND test_bench_host)
+gputime_test(bench.host COMMAND test_bench_host LABELS full_tsan)
 
 include(../support/opencl.cmake)
 if(TARGET opencl_device)

@@ -17,7 +17,8 @@ foreach(name compare doctor input merge samples usage)
   gputime_test(cli.${name} COMMAND test_cli_${name}
                ENVIRONMENT ${command} GPUTIME_SAMPLES=${CMAKE_CURRENT_BINARY_DIR}/reports/v1)
 endforeach()
-gputime_test(cli.change COMMAND test_cli_change LABELS slow)
+set_tests_properties(cli.input cli.samples PROPERTIES LABELS full_tsan)
+gputime_test(cli.change COMMAND test_cli_change LABELS slow full)
 
 find_program(GPUTIME_MPIRUN mpirun.openmpi)
 add_executable(test_cli_one_rank one_rank.c)

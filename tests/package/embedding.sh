@@ -36,9 +36,11 @@ cmake --install fetched --prefix "$scratch/installed"
 echo '#define CUDA_VERSION 11080' >system/usr/include/cuda.h
 expect "older than 12.0" cmake -S "$here/consumer" -B added -DLANGUAGE=CXX \
     -DFOLDER="$scratch/repository" "${bare[@]}"
-cmake --build added --parallel 2 --target with_shared
-expect "$consumer_worked" added/with_shared
-expect "CUDA is left out" added/with_shared
+if [[ -n ${CI_FULL-} ]]; then # it compiles the whole library once more
+    cmake --build added --parallel 2 --target with_shared
+    expect "$consumer_worked" added/with_shared
+    expect "CUDA is left out" added/with_shared
+fi
 
 echo '#define CUDA_VERSION 12000' >system/usr/include/cuda.h
 expect "CUDA: built" cmake -S "$here/consumer" -B added

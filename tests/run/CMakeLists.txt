@@ -32,7 +32,7 @@ run_test(loaders opencl_test.py Loaders ENVIRONMENT ${OPENCL_ON_pocl} OCLGRIND=$
          LABELS slow)
 foreach(program Clpeak ClFFT FFmpeg)
   string(TOLOWER ${program} name)
-  run_test(${name} others_test.py ${program} ENVIRONMENT OCL_ICD_VENDORS=pocl.icd LABELS slow)
+  run_test(${name} others_test.py ${program} ENVIRONMENT OCL_ICD_VENDORS=pocl.icd LABELS slow full)
 endforeach()
 
 if(GPUTIME_HAVE_CUPTI)
