@@ -11,6 +11,11 @@ packages_test=(
 )
 packages_lint=(clang-format clang-tidy shellcheck)
 python_tools=(ruff==0.8.4 mypy==1.14.0)
+# NVIDIA's own wheels, for their headers and ptxas.
+python_cuda=(
+    nvidia-cuda-crt==13.0.88 nvidia-cuda-nvcc==13.0.88
+    nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96
+)
 
 # ci/full sets CI_FULL. Without it the benchmarks are not built, and the slow sweeps do not run.
 targets_test=(src/all examples/all tests/all)
@@ -51,6 +56,18 @@ pip_install() {
     install_missing python3-venv
     [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
     "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check "$@"
+}
+
+# Gives the commands that follow CUDA's headers and ptxas: the machine's own, or else in build/cuda.
+install_cuda() {
+    PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+    ! command -v ptxas >/dev/null || return 0
+    export CUDA_HOME=$root/build/cuda/nvidia/cu13
+    PATH=$PATH:$CUDA_HOME/bin
+    [[ ! -d $CUDA_HOME ]] || return 0
+    say "Installing in build/cuda: ${python_cuda[*]}"
+    pip_install --no-deps --target "$root/build/cuda" "${python_cuda[@]}"
+    rm "$CUDA_HOME/bin/nvcc" # it lacks the rest of the toolkit
 }
 
 # Configures and builds a preset in build/PRESET; further arguments go to the build.

@@ -4,7 +4,7 @@ if(GPUTIME_SANITIZE)
 endif()
 
 set(trees ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-foreach(test abi_check cpack embedding gpu_runner headers install library)
+foreach(test abi_check cpack embedding gpu_runner headers install library structure_check)
   gputime_test(package_${test} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/${test}.sh ${trees}
                ENVIRONMENT CC=${CMAKE_C_COMPILER} LIBDIR=${CMAKE_INSTALL_LIBDIR}
                            VERSION=${PROJECT_VERSION})
