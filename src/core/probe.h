@@ -12,6 +12,7 @@ enum { GTI_MAX_LISTED = 64, GTI_MAX_METHODS = 3 };
 typedef struct gti_inventory {
     unsigned count;
     char names[GTI_MAX_LISTED][256];
+    char numbers[GTI_MAX_LISTED][40]; /* empty if the place in this list says it all */
 } gti_inventory;
 
 /* One way to measure. */

@@ -59,9 +59,9 @@ START_TEST(opencl_devices_of_two_platforms_are_told_apart) {
     outcome result = shell(
         ON_POCL "cp /etc/OpenCL/vendors/pocl.icd .; echo \"$OCLGRIND\" >other.icd; "
                 "OCL_ICD_VENDORS=$PWD POCL_DEVICES='basic pthread' FAULT=error gputime doctor");
-    assert_line(result.out, "^opencl #0: Oclgrind.* \\(Oclgrind, driver ");
-    assert_line(result.out, "^opencl #1: (basic|cpu-minimal).* \\(Portable Computing Language, ");
-    assert_line(result.out, "^opencl #2: (pthread|cpu)");
+    assert_line(result.out, "^opencl #0 of platform 0: Oclgrind.* \\(Oclgrind, driver ");
+    assert_line(result.out, "^opencl #0 of platform 1: (basic|cpu-minimal).* \\(Portable Comp");
+    assert_line(result.out, "^opencl #1 of platform 1: (pthread|cpu)");
 }
 
 static const fault opencl_faults[] = {

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PLATFORMS = 64, MOST_DEVICES = 256, MOST_PARTS = 256, PART_NAME_SIZE = 64 };
+enum { MOST_DEVICES = 256, MOST_PARTS = 256, PART_NAME_SIZE = 64 };
 
 static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static _Atomic(gti_cl_device *) known;
@@ -28,28 +28,6 @@ static bool ask(cl_device_id id, cl_device_info what, size_t size, void *value, 
                         "clGetDeviceInfo failed", failure);
 }
 
-/* Stops before the platform `last`. One that cannot list its devices has none. */
-static cl_uint list_until(cl_platform_id last, cl_device_id *devices, cl_uint room) {
-    cl_platform_id platforms[MOST_PLATFORMS];
-    cl_uint platform_count = 0;
-    cl_uint count = 0;
-    if (gti_cl.clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
-        return 0;
-    for (cl_uint i = 0;
-         i < platform_count && i < MOST_PLATFORMS && platforms[i] != last && count < room; i++) {
-        cl_uint found = 0;
-        if (gti_cl.clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room - count, devices + count,
-                                  &found) == CL_SUCCESS)
-            count += found < room - count ? found : room - count;
-    }
-    return count;
-}
-
-cl_uint gti_cl_list_devices(cl_device_id *devices, cl_uint room) {
-    return list_until(NULL, devices, room);
-}
-
-/* Later platforms are left alone, as listing their devices may start their drivers. */
 static bool find_index(cl_device_id id, int *index, gti_failure *failure) {
     cl_platform_id platform;
     cl_device_id ids[MOST_DEVICES];
@@ -62,7 +40,7 @@ static bool find_index(cl_device_id id, int *index, gti_failure *failure) {
     cl_uint at = 0;
     while (at < count && at < MOST_DEVICES && ids[at] != id)
         at++;
-    *index = (int)(at + list_until(platform, ids, MOST_DEVICES));
+    *index = (int)at;
     return true;
 }
 

@@ -1,6 +1,5 @@
 #include "backends/opencl/api.h"
 
-#include "backends/opencl/device.h"
 #include "backends/opencl/loader.h"
 
 #include <gputime/opencl.h>
@@ -20,21 +19,48 @@ static bool busy;
 
 #define CALL(name, ...) gti_cl_check(gti_cl.name(__VA_ARGS__), #name " failed", failure)
 
+typedef struct listed {
+    cl_platform_id platform;
+    cl_device_id id;
+    unsigned platform_index, index;
+} listed;
+
+/* A platform that cannot list its devices has none. */
+static unsigned list_devices(listed devices[static GTI_MAX_LISTED]) {
+    cl_platform_id platforms[GTI_MAX_LISTED];
+    cl_uint platform_count = 0;
+    unsigned count = 0;
+    if (gti_cl.clGetPlatformIDs(GTI_MAX_LISTED, platforms, &platform_count) != CL_SUCCESS)
+        return 0;
+    for (unsigned p = 0; p < platform_count && p < GTI_MAX_LISTED; p++) {
+        cl_device_id ids[GTI_MAX_LISTED];
+        cl_uint found = 0;
+        if (gti_cl.clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, GTI_MAX_LISTED, ids, &found) !=
+            CL_SUCCESS)
+            continue;
+        for (unsigned i = 0; i < found && count < GTI_MAX_LISTED; i++)
+            devices[count++] = (listed){platforms[p], ids[i], p, i};
+    }
+    return count;
+}
+
 static bool list(gti_inventory *inventory, gti_failure *failure) {
-    cl_device_id devices[GTI_MAX_LISTED];
-    inventory->count = gti_cl_list_devices(devices, GTI_MAX_LISTED);
+    listed devices[GTI_MAX_LISTED];
+    inventory->count = list_devices(devices);
     for (unsigned i = 0; i < inventory->count; i++) {
+        const listed *device = &devices[i];
         char name[1024] = "unnamed";
+        char platform[1024] = "unnamed platform";
         char version[1024] = "unknown version";
-        gti_cl.clGetDeviceInfo(devices[i], CL_DEVICE_NAME, sizeof name, name, NULL);
-        gti_cl.clGetDeviceInfo(devices[i], CL_DRIVER_VERSION, sizeof version, version, NULL);
-        char vendor[1024] = "unnamed platform";
-        cl_platform_id platform;
-        if (gti_cl.clGetDeviceInfo(devices[i], CL_DEVICE_PLATFORM, sizeof(cl_platform_id),
-                                   (void *)&platform, NULL) == CL_SUCCESS)
-            gti_cl.clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof vendor, vendor, NULL);
+        gti_cl.clGetDeviceInfo(device->id, CL_DEVICE_NAME, sizeof name, name, NULL);
+        gti_cl.clGetPlatformInfo(device->platform, CL_PLATFORM_NAME, sizeof platform, platform,
+                                 NULL);
+        gti_cl.clGetDeviceInfo(device->id, CL_DRIVER_VERSION, sizeof version, version, NULL);
         (void)snprintf(inventory->names[i], sizeof inventory->names[i],
-                       "%.130s (%.60s, driver %.50s)", name, vendor, version);
+                       "%.130s (%.60s, driver %.50s)", name, platform, version);
+        if (devices[inventory->count - 1].platform_index > 0)
+            (void)snprintf(inventory->numbers[i], sizeof inventory->numbers[i], "%u of platform %u",
+                           device->index, device->platform_index);
     }
     return inventory->count > 0 || gti_unusable(failure, "the OpenCL loader finds no device");
 }
@@ -55,10 +81,10 @@ static bool build_kernel(cl_context context, cl_device_id device, gti_failure *f
 
 static bool open_device(unsigned index, const gti_method *method, gputime_stream *opened,
                         gti_failure *failure) {
-    cl_device_id devices[GTI_MAX_LISTED];
-    if (index >= gti_cl_list_devices(devices, GTI_MAX_LISTED))
+    listed devices[GTI_MAX_LISTED];
+    if (index >= list_devices(devices))
         return gti_unusable(failure, "the device has gone");
-    cl_device_id device = devices[index];
+    cl_device_id device = devices[index].id;
 
     cl_command_queue_properties offered = 0;
     cl_command_queue_properties order = method->flags ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0;

@@ -107,7 +107,10 @@ static bool visit_api(visit *doctor, const gti_api *api) {
         gti_put(out, api->name);
         if (api->bit != GPUTIME_HOST) {
             gti_put(out, " #");
-            gti_put_integer(out, device);
+            if (*census.inventory.numbers[device])
+                gti_put(out, census.inventory.numbers[device]);
+            else
+                gti_put_integer(out, device);
         }
         gti_put(out, ": ");
         gti_put_shown(out, census.inventory.names[device]);
