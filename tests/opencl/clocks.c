@@ -82,8 +82,8 @@ START_TEST(a_benchmark_allows_for_the_tick_or_names_the_clock) {
 }
 END_TEST
 
-START_TEST(a_command_that_fails_late_is_told_from_bad_times) {
-    spy.lie = SPY_FAILS_LATE;
+START_TEST(a_hidden_failure_is_told_from_bad_times) {
+    spy.lie = SPY_HIDES_FAILURE;
     time_kernel(stream_of(_i), 10);
     assert_counts(timer, 0, 1, GPUTIME_DROP_COMMAND_FAILED);
 }
@@ -122,6 +122,6 @@ void add_clock_tests(TCase *group, abilities able) {
     tcase_add_loop_test(group, work_under_ten_coarse_ticks_is_a_drop, 0, 2);
     tcase_add_test(group, longer_work_on_a_coarse_clock_is_right_to_a_tick);
     tcase_add_loop_test(group, a_benchmark_allows_for_the_tick_or_names_the_clock, 0, 2);
-    tcase_add_loop_test(group, a_command_that_fails_late_is_told_from_bad_times, 0, 2);
+    tcase_add_loop_test(group, a_hidden_failure_is_told_from_bad_times, 0, 2);
     tcase_add_loop_test(group, missing_times_lose_no_slice, 0, 2);
 }

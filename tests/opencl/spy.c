@@ -8,7 +8,6 @@ struct spy spy;
 enum { MOST_EVENTS = 4096 };
 
 static cl_icd_dispatch real;
-static bool times_read;
 static cl_event held[MOST_EVENTS];
 
 void spy_hand_over(cl_event event) {
@@ -84,8 +83,7 @@ static cl_int profiling_info(cl_event event, cl_profiling_info what, size_t size
     cl_ulong *ns = value;
     cl_command_type type = 0;
     real.clGetEventInfo(event, CL_EVENT_COMMAND_TYPE, sizeof type, &type, NULL);
-    times_read = true;
-    if (spy.lie == SPY_ZERO_TIMES || spy.lie == SPY_FAILS_LATE ||
+    if (spy.lie == SPY_ZERO_TIMES || spy.lie == SPY_HIDES_FAILURE ||
         (spy.lie == SPY_ZERO_QUEUED && what == CL_PROFILING_COMMAND_QUEUED) ||
         (spy.lie == SPY_ZERO_MARKERS && type == CL_COMMAND_MARKER))
         *ns = 0;
@@ -100,14 +98,15 @@ static cl_int profiling_info(cl_event event, cl_profiling_info what, size_t size
     return code;
 }
 
-static cl_int event_info(cl_event event, cl_event_info what, size_t size, void *value,
-                         size_t *needed) {
-    static int looks;
-    cl_int code = UNLESS_FAILING(clGetEventInfo(event, what, size, value, needed));
-    if (spy.lie == SPY_FAILS_LATE && what == CL_EVENT_COMMAND_EXECUTION_STATUS && times_read &&
-        ++looks > 2)
-        *(cl_int *)value = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
-    return code;
+static cl_int wait_for_events(cl_uint count, const cl_event *events) {
+    for (cl_uint i = 0; i < count; i++) {
+        cl_int status;
+        real.clGetEventInfo(events[i], CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                            NULL);
+        ck_assert_msg(status <= CL_COMPLETE, "the library waited for the device");
+    }
+    return spy.lie == SPY_HIDES_FAILURE ? CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+                                        : UNLESS_FAILING(clWaitForEvents(count, events));
 }
 
 static cl_int device_ids(cl_platform_id platform, cl_device_type type, cl_uint room,
@@ -120,6 +119,7 @@ static cl_int device_ids(cl_platform_id platform, cl_device_type type, cl_uint r
                                  size_t *needed) {                                                 \
         return UNLESS_FAILING(function(handle, what, size, value, needed));                        \
     }
+QUERY(clGetEventInfo, cl_event)
 QUERY(clGetCommandQueueInfo, cl_command_queue)
 QUERY(clGetDeviceInfo, cl_device_id)
 
@@ -137,9 +137,9 @@ void spy_install(void) {
         .clEnqueueMarkerWithWaitList = marker,
         .clEnqueueBarrierWithWaitList = barrier,
         .clGetEventProfilingInfo = profiling_info,
-        .clGetPlatformIDs = real.clGetPlatformIDs,
+        .clWaitForEvents = wait_for_events,
         .clGetDeviceIDs = device_ids,
-        .clGetEventInfo = event_info,
+        .clGetEventInfo = spy_clGetEventInfo,
         .clGetCommandQueueInfo = spy_clGetCommandQueueInfo,
         .clGetDeviceInfo = spy_clGetDeviceInfo,
     };

@@ -12,8 +12,7 @@ typedef enum spy_lie {
     SPY_CONSTANT, /* each command has the same four times, from `constant_ns` on */
     SPY_ZERO_QUEUED,
     SPY_ZERO_MARKERS,
-    SPY_FAILS_LATE /* a command is complete, with no times, until it has failed a few queries later
-                    */
+    SPY_HIDES_FAILURE /* a command is complete with no times, and only a wait shows it failed */
 } spy_lie;
 
 extern struct spy {

@@ -1,29 +1,25 @@
 #include "backends/opencl/event.h"
-#include "platform/clock.h"
-
-#include <stdatomic.h>
 
 uint64_t gti_cl_time_or_zero(cl_event event, cl_profiling_info which) {
     uint64_t ns;
     return gti_cl_event_time(event, which, &ns, &(gti_failure){0}) ? ns : 0;
 }
 
-/* NVIDIA's driver shows a failing command as complete, with no times, for some microseconds. A
- * driver whose times stay missing is given that chance only once. */
+/* A failed command can be "complete" with no times: for a moment on NVIDIA's driver, and for good
+ * on Intel's. Only a wait tells, and for a complete command it does not block. */
 bool gti_cl_fail_times(cl_event event, gti_failure *failure) {
-    enum { PATIENCE_NS = 20000000 };
-    static atomic_bool in_vain;
     GTI_DEFER_CANCELLATION;
-    uint64_t began = gti_now();
-    while (gti_cl_event_progress(event, failure) != GTI_DROPPED) {
-        uint64_t waited = gti_now() - began;
-        if (in_vain || waited > PATIENCE_NS) {
-            in_vain = true;
-            return gti_fail(failure, GPUTIME_ERROR_DRIVER, GPUTIME_DROP_BAD_TIMESTAMPS,
-                            "the device's clock gave a time of zero, or an end before the start");
-        }
-        gti_back_off(waited);
-    }
+    cl_int code = gti_cl.clWaitForEvents(1, &event);
+    if (code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+        return gti_cl_fail_command(failure, code);
+    return gti_cl_event_progress(event, failure) != GTI_DROPPED &&
+           gti_fail(failure, GPUTIME_ERROR_DRIVER, GPUTIME_DROP_BAD_TIMESTAMPS,
+                    "the device's clock gave a time of zero, or an end before the start");
+}
+
+bool gti_cl_fail_command(gti_failure *failure, cl_int status) {
+    gti_cl_fail(failure, status, "a command in the region failed, or one that it waited for");
+    failure->drop = GPUTIME_DROP_COMMAND_FAILED;
     return false;
 }
 

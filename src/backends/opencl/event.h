@@ -7,6 +7,9 @@
 
 enum { GTI_CL_COMMAND_BUFFER = 0x12A8 }; /* a command type of cl_khr_command_buffer */
 
+/* Returns false. */
+GTI_RARE bool gti_cl_fail_command(gti_failure *, cl_int status);
+
 /* GTI_WAITING, GTI_MEASURED once it has finished well, or GTI_DROPPED. This must come before any
  * timestamp: some drivers give zeros, and success, for a command that is unfinished or failed. */
 static inline gti_progress gti_cl_event_progress(cl_event event, gti_failure *failure) {
@@ -17,8 +20,7 @@ static inline gti_progress gti_cl_event_progress(cl_event event, gti_failure *fa
         return GTI_DROPPED;
     if (status >= CL_COMPLETE)
         return status == CL_COMPLETE ? GTI_MEASURED : GTI_WAITING;
-    gti_cl_fail(failure, status, "a command in the region failed, or one that it waited for");
-    failure->drop = GPUTIME_DROP_COMMAND_FAILED;
+    gti_cl_fail_command(failure, status);
     return GTI_DROPPED;
 }
 

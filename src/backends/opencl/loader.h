@@ -35,6 +35,7 @@
     X(clEnqueueBarrierWithWaitList)                                                                \
     X(clCreateUserEvent)                                                                           \
     X(clSetUserEventStatus)                                                                        \
+    X(clWaitForEvents)                                                                             \
     X(clGetEventInfo)                                                                              \
     X(clGetEventProfilingInfo)                                                                     \
     X(clRetainEvent)                                                                               \
