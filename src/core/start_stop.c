@@ -175,6 +175,7 @@ static gputime_status begin_on_device(gputime_timer *timer, const gti_backend *b
     }
     enter_recording(timer, GTI_TO_MEASURE);
     atomic_store_explicit(&details->open, region, memory_order_release);
+    gti_tidy(); /* the stop may come from another thread, or from a forked child */
     return GPUTIME_OK;
 }
 

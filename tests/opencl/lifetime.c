@@ -124,6 +124,16 @@ START_TEST(a_destructor_may_call_the_library) {
 }
 END_TEST
 
+/* That thread may never make one, or may fork first. */
+START_TEST(a_start_leaves_no_release_to_a_later_call) {
+    gputime_timer *named = gputime_get("work");
+    gti_pool_set_sink(ignore_slice);
+    ASSERT_OK(gputime_start(named, gputime_opencl(device.queue)));
+    ck_assert_int_eq(spy.events, 1); /* the sharpest of three probes of the clock */
+    ASSERT_OK(gputime_stop(named));
+}
+END_TEST
+
 static bool child_stays_off_the_driver(void) {
     unsigned calls = spy.calls;
     int events = spy.events;
@@ -159,6 +169,7 @@ void add_lifetime_tests(TCase *group, abilities able) {
     tcase_add_test(group, queues_in_use_are_never_flushed_by_a_start);
     tcase_add_test(group, reset_lets_go_without_waiting);
     tcase_add_loop_test(group, a_destructor_may_call_the_library, 0, 2);
+    tcase_add_test(group, a_start_leaves_no_release_to_a_later_call);
     tcase_add_test(group, a_forked_child_makes_no_driver_call);
     if (able.can_hold)
         tcase_add_test(group, events_behind_a_stuck_one_are_released);

@@ -9,10 +9,18 @@ typedef struct object {
 
 enum { NEAR = 8 }; /* most stops need no more, and so no allocation */
 
-static _Thread_local struct {
+typedef struct list {
     size_t count, far_capacity;
     object near[NEAR], *far;
-} put_off;
+} list;
+
+static _Thread_local list this_threads;
+
+static inline list *find_own(void) {
+    list *own = &this_threads;
+    __asm__("" : "+r"(own)); /* or the compiler looks it up again after each call */
+    return own;
+}
 
 static void release(object what) {
     if (what.is_queue)
@@ -21,25 +29,26 @@ static void release(object what) {
         gti_cl.clReleaseEvent(what.handle);
 }
 
-__attribute__((noinline)) static void add_far(object what) {
-    if (put_off.count == NEAR + put_off.far_capacity) {
-        size_t capacity = 2 * put_off.count;
-        object *far = realloc(put_off.far, capacity * sizeof *far);
+__attribute__((noinline)) static void add_far(list *own, object what) {
+    if (own->count == NEAR + own->far_capacity) {
+        size_t capacity = 2 * own->count;
+        object *far = realloc(own->far, capacity * sizeof *far);
         if (!far) { /* a leak would make the shortage worse */
             release(what);
             return;
         }
-        put_off.far = far;
-        put_off.far_capacity = capacity;
+        own->far = far;
+        own->far_capacity = capacity;
     }
-    put_off.far[put_off.count++ - NEAR] = what;
+    own->far[own->count++ - NEAR] = what;
 }
 
 static inline void add(object what) {
-    if (put_off.count < NEAR)
-        put_off.near[put_off.count++] = what;
+    list *own = find_own();
+    if (own->count < NEAR)
+        own->near[own->count++] = what;
     else
-        add_far(what);
+        add_far(own, what);
 }
 
 void gti_cl_put_off_event(cl_event event) {
@@ -50,18 +59,19 @@ void gti_cl_put_off_queue(cl_command_queue queue) {
     add((object){queue, true});
 }
 
-__attribute__((noinline)) static object take_far(void) {
-    object what = put_off.far[--put_off.count - NEAR];
-    if (put_off.count == NEAR) {
-        free(put_off.far);
-        put_off.far = NULL;
-        put_off.far_capacity = 0;
+__attribute__((noinline)) static object take_far(list *own) {
+    object what = own->far[--own->count - NEAR];
+    if (own->count == NEAR) {
+        free(own->far);
+        own->far = NULL;
+        own->far_capacity = 0;
     }
     return what;
 }
 
 /* Each leaves the list before its release, from which a destructor may come back here. */
 void gti_cl_tidy(void) {
-    while (put_off.count)
-        release(put_off.count > NEAR ? take_far() : put_off.near[--put_off.count]);
+    list *own = find_own();
+    while (own->count)
+        release(own->count > NEAR ? take_far(own) : own->near[--own->count]);
 }
