@@ -33,18 +33,22 @@ bool gti_join_path(char path[static PATH_MAX], const char *folder, const char *n
 }
 
 /* Before the run, so that hours of it are not lost to a slip of the finger. */
-static bool choose_output(const char *pattern, char **file) {
+static bool choose_output(const char *pattern, gti_purpose purpose) {
+    char **file = purpose == GTI_REPORT ? &job.report : &job.trace;
     free(*file);
-    *file = gti_expand_name(strcmp(pattern, "-") == 0 ? "/dev/stdout" : pattern);
-    int error = *file ? gti_check_replaceable(*file) : errno;
-    if (!*file && error == EINVAL)
-        return gti_complain("'%s' is no file name; it may hold %%p, %%h, %%r and %%%%", pattern);
+    char message[GTI_MESSAGE_SIZE];
+    if (gti_resolve(strcmp(pattern, "-") == 0 ? "stdout" : pattern, purpose, file, message) !=
+        GPUTIME_OK)
+        return gti_complain("%s", message);
+    int error = gti_check_replaceable(*file);
     return !error || gti_complain("cannot write %s: %s", pattern, strerror(error));
 }
 
 /* Whether an output would replace what the program itself is asked to write. */
 static bool replaces(const char *file, const char *variable) {
-    char *own = file && gti_setting(variable) ? gti_expand_name(gti_setting(variable)) : NULL;
+    char *own = NULL;
+    if (file && gti_setting(variable))
+        gti_resolve(gti_setting(variable), GTI_REPORT, &own, (char[GTI_MESSAGE_SIZE]){0});
     bool same = own && !gti_is_stream(file) && gti_is_same_file(file, own);
     free(own);
     return same;
@@ -173,7 +177,7 @@ static bool report_on(int status) {
     done &= !job.report || is_written(job.report, gti_save_report(job.report, &report));
     done &= !job.trace || is_written(job.trace, gti_gather_traces(job.folder, job.trace));
     gti_results_free(&gathered.results);
-    return done && !job.notes.tell_of_loss;
+    return done && job.notes.losses <= 0;
 }
 
 /* The program has died with the command. */
@@ -188,7 +192,7 @@ static int run_main(int argc, char **argv) {
                                             GTI_LAST_OPTIONS};
     for (int option;
          (option = gti_next_option(argc, argv, GTI_OPTIONS_FIRST("o:"), options)) != -1;)
-        if (!choose_output(optarg, option == 'o' ? &job.report : &job.trace))
+        if (!choose_output(optarg, option == 'o' ? GTI_REPORT : GTI_TRACE))
             return GTI_EXIT_ERROR;
     if (optind == argc)
         return gti_wrong_call("no program given");

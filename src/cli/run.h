@@ -38,7 +38,7 @@ int gti_gather_traces(const char *folder, const char *file);
 typedef struct gti_notes {
     FILE *pipe;
     gti_tree lines; /* a set */
-    bool tell_of_loss;
+    long losses;
 } gti_notes;
 
 /* Takes in the notes that processes have sent so far. */

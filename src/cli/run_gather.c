@@ -147,9 +147,10 @@ void gti_read_notes(gti_notes *notes) {
     size_t size = 0;
     clearerr(notes->pipe);
     while (getline(&line, &size, notes->pipe) > 0) {
-        bool is_loss = *line == *GTI_LOSS_MARK;
-        notes->tell_of_loss |= is_loss;
-        gti_tree_add(&notes->lines, NULL, line + is_loss, strcspn(line + is_loss, "\n"));
+        int losses = (*line == *GTI_LOSS_MARK) - (*line == *GTI_AMENDS_MARK);
+        const char *text = line + (losses != 0);
+        notes->losses += losses;
+        gti_tree_add(&notes->lines, NULL, text, strcspn(text, "\n"));
     }
     free(line);
 }

@@ -157,16 +157,17 @@ bool gti_is_same_file(const char *file, const char *other) {
     return same;
 }
 
-static int write_and_close(int descriptor, int (*write)(int, void *), void *user) {
+static int write_and_close(int descriptor, bool durable, int (*write)(int, void *), void *user) {
     if (descriptor < 0)
         return errno;
     int error = write(descriptor, user);
-    if (!error && fsync(descriptor) != 0 && errno != EINVAL && errno != EROFS)
+    if (!error && durable && fsync(descriptor) != 0 && errno != EINVAL)
         error = errno;
     return close(descriptor) == 0 || error ? error : errno;
 }
 
-int gti_replace_file(const char *file, int (*write)(int descriptor, void *user), void *user) {
+int gti_replace_file(const char *file, bool durable, int (*write)(int descriptor, void *user),
+                     void *user) {
     int standard = gti_standard_descriptor(file);
     if (standard >= 0) {
         gti_flush_standard_streams();
@@ -175,7 +176,7 @@ int gti_replace_file(const char *file, int (*write)(int descriptor, void *user),
     struct stat old;
     bool exists = stat(file, &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
-        return write_and_close(gti_open(file, O_WRONLY), write, user);
+        return write_and_close(gti_open(file, O_WRONLY), false, write, user);
 
     char unique[48];
     gti_print(unique, sizeof unique, ".gputime-%" PRIu32 "-%" PRIx64, gti_thread_id(), gti_now());
@@ -184,7 +185,7 @@ int gti_replace_file(const char *file, int (*write)(int descriptor, void *user),
     int descriptor = draft ? gti_open(draft, O_WRONLY | O_CREAT | O_EXCL) : -1;
     if (descriptor >= 0 && exists)
         fchmod(descriptor, old.st_mode & 0777);
-    int error = write_and_close(descriptor, write, user);
+    int error = write_and_close(descriptor, durable, write, user);
     if (descriptor >= 0 && !error && rename(draft, target) != 0)
         error = errno;
     if (descriptor >= 0 && error)

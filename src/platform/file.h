@@ -30,8 +30,9 @@ char *gti_real_name(const char *file);
 bool gti_is_same_file(const char *file, const char *other);
 
 /* Replaces a file with what `write` sends to the descriptor, whole or not at all. A link is
- * followed, and a stream is written in place. */
-int gti_replace_file(const char *file, int (*write)(int descriptor, void *user), void *user);
+ * followed, and a stream is written in place. `durable` waits for the disk. */
+int gti_replace_file(const char *file, bool durable, int (*write)(int descriptor, void *user),
+                     void *user);
 
 /* Why that would fail, as far as can be told without writing. */
 int gti_check_replaceable(const char *file);

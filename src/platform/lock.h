@@ -10,7 +10,7 @@
  * locks within a level as LEVEL + 1 and so on. None is held while the program's code runs: an error
  * handler, a visitor, or a destructor that a driver calls. The sanitizer builds check both. */
 enum {
-    GTI_LEVEL_SAVING = 10,       /* a save or the exit, from the snapshot to the file */
+    GTI_LEVEL_SAVING = 10,       /* writing a file for `gputime run` */
     GTI_LEVEL_SETUP = 20,        /* gti_setup_begin */
     GTI_LEVEL_INTERCEPTION = 30, /* commands that an interception has yet to record */
     GTI_LEVEL_POOL = 40,         /* going through the pool's timers */

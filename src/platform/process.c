@@ -45,6 +45,7 @@ int64_t gti_own_rank(void) {
                      {"PMI_RANK", NULL},
                      {"PMIX_RANK", NULL},
                      {"PALS_RANKID", NULL},
+                     {"RANK", "LOCAL_RANK"},
                      {"SLURM_PROCID", NULL},
                      {"RANK", "WORLD_SIZE"}};
     for (size_t i = 0; i < sizeof launchers / sizeof *launchers; i++) {
@@ -84,8 +85,9 @@ bool gti_is_last_thread(void) {
 }
 
 /* Static copies share no symbol, but they share /proc/self. A key is a lock on the byte that it
- * hashes to in a file there; nothing is written. Copies of every release do the same, so the hash
- * must stay. Any number of them hand their locks to one descriptor, marked with O_APPEND. */
+ * hashes to in a file there; nothing is written. Copies of release 0.1 do the same, so the file and
+ * the hash must stay. Any number of them hand their locks to one descriptor, marked with O_APPEND.
+ */
 bool gti_reserve_key(const char *key) {
     uint64_t hash = 0;
     for (; *key; key++)

@@ -38,7 +38,8 @@ static const char *const advice[NOTES] = {
         "graph replays were overwritten before they were read. Poll more often.",
     [GPUTIME_DROP_OVERLAP] = "two replays of one captured region ran at once. Capture a graph for "
                              "each stream.",
-    [GPUTIME_DROP_UNCLOSED] = "the thread ended inside the region. Give each push its pop.",
+    [GPUTIME_DROP_UNCLOSED] =
+        "its thread, or a scope around it, ended first. Give each push its pop.",
     [PENDING] = "the device had not finished them, so they are not in the figures. Call "
                 "gputime_wait_all() before the report.",
     [OPEN] = "not in the figures yet. Report after the pop or the stop.",

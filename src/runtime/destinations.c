@@ -29,7 +29,8 @@ gputime_status gti_file_failure(char message[static GTI_MESSAGE_SIZE], gti_purpo
     return gti_status_of(error);
 }
 
-char *gti_expand_name(const char *pattern) {
+/* NULL, with errno: EINVAL for an unknown % or an empty name. */
+static char *expand_name(const char *pattern) {
     char host[GTI_HOST_SIZE];
     gti_origin origin = gti_own_origin(host);
     char *name = malloc(PATH_MAX);
@@ -64,7 +65,7 @@ char *gti_expand_name(const char *pattern) {
 gputime_status gti_resolve(const char *pattern, gti_purpose purpose, char **file,
                            char message[static GTI_MESSAGE_SIZE]) {
     bool is_standard = strcmp(pattern, "stdout") == 0 || strcmp(pattern, "stderr") == 0;
-    *file = is_standard ? gti_new_text("/dev/%s", pattern) : gti_expand_name(pattern);
+    *file = is_standard ? gti_new_text("/dev/%s", pattern) : expand_name(pattern);
     if (!*file && errno != ENOMEM) {
         char quoted[QUOTED_SIZE];
         const char *cause = *pattern ? "only %p, %h, %r and %% are known" : "it is empty";

@@ -14,10 +14,8 @@ gputime_status gti_status_of(int error);
 gputime_status gti_file_failure(char message[static GTI_MESSAGE_SIZE], gti_purpose,
                                 const char *file, int error);
 
-/* Replaces %p, %h, %r and %%. NULL, with errno: EINVAL for any other % or an empty name. */
-char *gti_expand_name(const char *pattern);
-
-/* That, with "stdout" and "stderr" understood, and made absolute: the program may yet move. */
+/* Understands "stdout" and "stderr", replaces %p, %h, %r and %%, and makes the name absolute: the
+ * program may yet move. */
 gputime_status gti_resolve(const char *pattern, gti_purpose, char **file,
                            char message[static GTI_MESSAGE_SIZE]);
 

@@ -74,11 +74,15 @@ void gti_write_exit_report(const gti_tree *snapshot) {
                        : NULL;
     const char *file = beside ? beside : last.file;
     bool is_idle = gti_is_blank(snapshot) && (is_guest || !gti_pool_is_enabled());
-    int error = is_idle ? 0 : gti_save_snapshot(file, snapshot, gti_lacks_inheritance());
+    bool partial = gti_lacks_inheritance();
+    gti_count_report(snapshot);
+    int error = is_idle ? 0 : gti_save_snapshot(file, snapshot, partial);
     if (error && error != last.error) {
         char message[GTI_MESSAGE_SIZE];
         gti_file_failure(message, GTI_REPORT, file, error);
         gti_warn("%s", message);
+        if (!gti_is_stream(file)) /* a full disk must not cost the results */
+            gti_save_snapshot("/dev/stderr", snapshot, partial);
     }
     free(beside);
     free(last.file);

@@ -5,6 +5,7 @@
 #include "platform/lock.h"
 #include "platform/process.h"
 #include "runtime/run.h"
+#include "runtime/save.h"
 #include "runtime/tracing.h"
 
 #include <errno.h>
@@ -16,7 +17,7 @@ enum { PARENTS_LEAVE_NS = 100000000 };
 static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static unsigned holder_in;   /* a generation */
 static unsigned lacking_in;  /* likewise */
-static atomic_uint *reports; /* by the holder; in memory that the whole family shares */
+static atomic_uint *reports; /* by those who forked; in memory that the whole family shares */
 static struct {
     pid_t holder, session, forker, forkers_parent;
     unsigned reports;
@@ -81,14 +82,20 @@ bool gti_settle_inheritance(bool at_exit) {
             break;
     }
     bool holds = holder_in == gti_generation;
-    if (holds && reports)
-        atomic_fetch_add(reports, 1);
     if (inherits && gti_run_is_open()) /* the command may have some of it from a save on the way */
         lacking_in = gti_generation;
     gti_release(&lock);
     if (inherits && !gti_run_is_open())
         gti_pool_inherit();
     return holds;
+}
+
+void gti_count_report(const gti_tree *snapshot) {
+    gti_acquire(&lock);
+    bool is_middle = at_fork.forker == getpid() && !gti_is_blank(snapshot);
+    if (reports && (holder_in == gti_generation || is_middle))
+        atomic_fetch_add(reports, 1);
+    gti_release(&lock);
 }
 
 bool gti_lacks_inheritance(void) {

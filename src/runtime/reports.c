@@ -15,7 +15,9 @@
 static gputime_status begin_snapshot(gti_tree *snapshot, bool take) {
     gti_start();
     gti_settle_inheritance(false);
-    return gti_pool_snapshot(snapshot, take);
+    gputime_status status = gti_pool_snapshot(snapshot, take);
+    gti_count_report(snapshot);
+    return status;
 }
 
 /* What was taken goes back unless it was delivered. */

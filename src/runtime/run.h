@@ -15,9 +15,11 @@
 #define GTI_RUN_TRACE "GPUTIME_RUN_TRACE"
 
 /* A named pipe in that folder, which a full disk leaves working. Each line says why something is
- * missing, and the command shows it. One that opens with the mark also fails the run. */
+ * missing, and the command shows it. One that opens with the first mark also fails the run, unless
+ * one with the second takes it back. */
 #define GTI_NOTES_FILE "notes"
 #define GTI_LOSS_MARK "!"
+#define GTI_AMENDS_MARK "="
 void gti_run_note(const char *line);
 
 /* Tells of results that could not be saved: the command if there is one, else standard error. */

@@ -17,7 +17,7 @@ static char *_Atomic folder; /* kept, since the program may clear its environmen
 
 /* Held across a save, so that a partial report cannot replace the last one. */
 static gti_lock saving = {.level = GTI_LEVEL_SAVING};
-static atomic_uint saved_in, closed_in; /* generations */
+static atomic_uint saved_in, failing_in, closed_in; /* generations */
 
 static bool send_note(const char *mark, const char *line) {
     GTI_DEFER_CANCELLATION;
@@ -59,22 +59,20 @@ char *gti_run_file(const char *ending) {
                         (uintptr_t)&lock, ending);
 }
 
-static int save(const gti_tree *snapshot, bool partial) {
+/* A failure is a loss at once, since the process may end without another word. */
+static void save(const gti_tree *snapshot, bool partial) {
     char *file = gti_run_file(".json");
     int error = file ? gti_save_snapshot(file, snapshot, partial) : ENOMEM;
     free(file);
     saved_in = gti_generation;
-    return error;
-}
-
-/* A later save makes up for one that failed, so only the last one's failure is a loss. */
-static void tell(int error, bool last) {
-    static atomic_bool failing;
+    bool was_failing = atomic_exchange(&failing_in, error ? gti_generation : 0) == gti_generation;
     char line[GTI_MESSAGE_SIZE];
-    if (error && (!atomic_exchange(&failing, true) || last))
-        (last ? gti_run_loss : gti_run_note)(
-            gti_print(line, sizeof line, "a process could not save its results%s in TMPDIR: %s",
-                      last ? "" : " along the way", strerror(error)));
+    if (error && !was_failing)
+        gti_run_loss(gti_print(line, sizeof line,
+                               "a process could not save its results in TMPDIR: %s",
+                               strerror(error)));
+    else if (!error && was_failing)
+        send_note(GTI_AMENDS_MARK, "a later save made up for one that had failed");
 }
 
 void gti_run_begin(void) {
@@ -84,7 +82,7 @@ void gti_run_begin(void) {
     if (folder && zero_ns)
         gti_want_runs_trace(strtoull(zero_ns, NULL, 10));
     if (folder) /* so that the command knows what it lacks if the process ends suddenly */
-        tell(save(&(gti_tree){0}, true), false);
+        save(&(gti_tree){0}, true);
 }
 
 bool gti_run_is_open(void) {
@@ -94,9 +92,9 @@ bool gti_run_is_open(void) {
 void gti_run_save(const gti_tree *snapshot, bool last) {
     gti_acquire(&saving);
     bool is_idle_child = last && saved_in != gti_generation && gti_is_blank(snapshot);
-    int error = gti_run_is_open() && !is_idle_child ? save(snapshot, !last) : 0;
+    if (gti_run_is_open() && !is_idle_child)
+        save(snapshot, !last);
     if (last)
         closed_in = gti_generation;
     gti_release(&saving);
-    tell(error, last);
 }

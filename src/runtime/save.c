@@ -70,11 +70,12 @@ static int send_to_descriptor(int descriptor, void *what) {
 }
 
 int gti_save(const char *file, void (*put)(gti_out *, const void *user), const void *user) {
-    return gti_replace_file(file, send_to_descriptor, &(content){put, user});
+    return gti_replace_file(file, true, send_to_descriptor, &(content){put, user});
 }
 
 int gti_save_report(const char *file, const gti_report *report) {
-    return gti_save(file, put_formatted, &(formatted){report, gti_format_of_file(file)});
+    content what = {put_formatted, &(formatted){report, gti_format_of_file(file)}};
+    return gti_replace_file(file, !report->origin.partial, send_to_descriptor, &what);
 }
 
 int gti_save_snapshot(const char *file, const gti_tree *snapshot, bool partial) {

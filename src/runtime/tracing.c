@@ -29,6 +29,7 @@ typedef struct wish {
 /* The sink takes it under the core's locks, so its holder neither calls the pool nor raises. */
 static gti_lock lock = {.level = GTI_LEVEL_OUTPUT};
 static wish wishes[GTI_TRACE_KINDS];
+static atomic_uint tracing_in; /* the user's wish, for an exit that interrupts the lock's holder */
 static uint64_t loaded_ns;
 
 /* Small times stay exact in a reader's doubles. The margin is for a device's clock. */
@@ -102,12 +103,9 @@ static void hear_slice(const gti_slice *slice) {
     gti_release(&lock);
 }
 
-static bool any_wanted(void) {
-    return is_wanted(&wishes[GTI_USERS_TRACE]) || wishes[GTI_RUNS_TRACE].generation;
-}
-
 static void update_sink_and_release(void) {
-    gti_pool_set_sink(any_wanted() ? hear_slice : NULL);
+    tracing_in = wishes[GTI_USERS_TRACE].generation;
+    gti_pool_set_sink(gti_is_tracing() || wishes[GTI_RUNS_TRACE].generation ? hear_slice : NULL);
     gti_release(&lock);
 }
 
@@ -149,10 +147,7 @@ void gti_want_runs_trace(uint64_t zero_ns) {
 }
 
 bool gti_is_tracing(void) {
-    gti_acquire(&lock);
-    bool tracing = any_wanted();
-    gti_release(&lock);
-    return tracing;
+    return tracing_in == gti_generation;
 }
 
 void gti_flush_traces(void) {

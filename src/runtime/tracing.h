@@ -12,7 +12,9 @@ gputime_status gti_want_trace(const char *pattern, bool now, char message[static
 /* This process and each forked child trace into files of their own for `gputime run`. */
 void gti_want_runs_trace(uint64_t zero_ns);
 
+/* Whether the user's trace is on. */
 bool gti_is_tracing(void);
+
 void gti_flush_traces(void);
 
 /* Fails if any of it could not be written. */

@@ -5,10 +5,12 @@ set_target_properties(report_plugin PROPERTIES PREFIX ""
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 add_library(report_fixture STATIC fixture.c timeline.c)
-target_link_libraries(report_fixture PUBLIC test_files gputime_static gputime_internals)
+target_link_libraries(report_fixture PUBLIC test_files gputime_static gputime_internals
+                                            ${CMAKE_DL_LIBS})
 
-gputime_test_program(report SOURCES exit.c figures.c files.c formats.c suite.c table.c trace.c
-                     LIBRARIES report_fixture ${CMAKE_DL_LIBS})
+gputime_test_program(report SOURCES exit.c figures.c files.c forks.c formats.c mishaps.c suite.c
+                                    table.c threads.c trace.c
+                     LIBRARIES report_fixture)
 add_dependencies(test_report report_plugin)
 gputime_test(report COMMAND test_report)
 

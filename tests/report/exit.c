@@ -3,19 +3,12 @@
 #include "runtime/run.h"
 #include "timeline.h"
 
-#include <dlfcn.h>
 #include <glob.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 static void one_step(void) {
     host_region("step");
-}
-
-static void ask_for_both(void) {
-    setenv("GPUTIME_REPORT", "run.json", 1);
-    setenv("GPUTIME_TRACE", "trace.json", 1);
 }
 
 static void assert_only_region(const char *file, const char *name) {
@@ -150,15 +143,7 @@ START_TEST(a_forked_child_writes_nothing) {
 
 static void step_and_use_plugin(void) {
     host_region("step");
-    char path[PATH_MAX + 32] = "";
-    ck_assert_int_gt(readlink("/proc/self/exe", path, PATH_MAX), 0);
-    stpcpy(strrchr(path, '/'), "/report_plugin.so");
-    void *plugin = dlopen(path, RTLD_NOW);
-    ck_assert_msg(plugin, "%s", dlerror());
-    void (*work)(void) = NULL;
-    *(void **)&work = dlsym(plugin, "plugin_work");
-    work();
-    dlclose(plugin);
+    use_plugin(plugin_file());
 }
 
 START_TEST(a_second_copy_writes_beside_the_first) {

@@ -29,6 +29,20 @@ START_TEST(names_are_expanded) {
     ck_assert_str_eq(files_here(), expected);
 }
 
+/* Each launcher in turn runs inside the one before. */
+START_TEST(the_innermost_launcher_gives_the_rank) {
+    static const char *const steps[][3] = {
+        {"RANK", "5", "0.txt"},         {"WORLD_SIZE", "8", "5.txt"},
+        {"SLURM_PROCID", "1", "1.txt"}, {"LOCAL_RANK", "0", "5.txt"},
+        {"PMI_RANK", "2", "2.txt"},     {"TORCHELASTIC_RUN_ID", "none", "5.txt"}};
+    for (size_t i = 0; i < LENGTH(steps); i++) {
+        setenv(steps[i][0], steps[i][1], 1);
+        ASSERT_OK(gputime_save_report("%r.txt"));
+        ck_assert_str_eq(files_here(), steps[i][2]);
+        unlink(steps[i][2]);
+    }
+}
+
 START_TEST(bad_names_are_explained) {
     static char too_long[2 * PATH_MAX];
     memset(too_long, 'x', sizeof too_long - 1);
@@ -93,6 +107,7 @@ START_TEST(redirected_output_is_not_replaced) {
 void add_file_tests(TCase *tests) {
     tcase_add_test(tests, the_extension_picks_the_format);
     tcase_add_test(tests, names_are_expanded);
+    tcase_add_test(tests, the_innermost_launcher_gives_the_rank);
     tcase_add_test(tests, bad_names_are_explained);
     tcase_add_test(tests, a_failed_save_keeps_the_old_file);
     tcase_add_test(tests, links_and_permissions_stay);

@@ -1,6 +1,8 @@
 #include "fixture.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -58,6 +60,46 @@ void limit_file_size(size_t bytes) {
 
 void host_region(const char *name) {
     GPUTIME_SCOPE(name, gputime_host());
+}
+
+void time_steps(int count) {
+    while (count--)
+        host_region("step");
+}
+
+json_int_t steps_in(const char *pattern) {
+    glob_t found;
+    ck_assert_msg(glob(pattern, 0, NULL, &found) == 0, "no %s in: %s", pattern, files_here());
+    json_int_t steps = 0;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        json_t *report = read_json(found.gl_pathv[i]);
+        if (json_array_size(json_object_get(report, "regions")) > 0)
+            steps += integer_at(row_named(report, "step"), "count");
+    }
+    globfree(&found);
+    return steps;
+}
+
+void ask_for_both(void) {
+    setenv("GPUTIME_REPORT", "run.json", 1);
+    setenv("GPUTIME_TRACE", "trace.json", 1);
+}
+
+const char *plugin_file(void) {
+    static char path[PATH_MAX + 32];
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX);
+    ck_assert_int_gt(length, 0);
+    stpcpy(memrchr(path, '/', (size_t)length), "/report_plugin.so");
+    return path;
+}
+
+void use_plugin(const char *file) {
+    void *plugin = dlopen(file, RTLD_NOW);
+    ck_assert_msg(plugin, "%s", dlerror());
+    void (*work)(void) = NULL;
+    *(void **)&work = dlsym(plugin, "plugin_work");
+    work();
+    dlclose(plugin);
 }
 
 void record(gputime_timer *timer, uint32_t backend, uintptr_t stream, gti_result result) {

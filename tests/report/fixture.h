@@ -13,8 +13,11 @@
 void add_exit_tests(TCase *);
 void add_figure_tests(TCase *);
 void add_file_tests(TCase *);
+void add_fork_tests(TCase *);
 void add_format_tests(TCase *);
+void add_mishap_tests(TCase *);
 void add_table_tests(TCase *);
+void add_thread_tests(TCase *);
 void add_trace_tests(TCase *);
 
 /* These last until the test ends. */
@@ -33,6 +36,17 @@ int run_child(void (*body)(void));
 void limit_file_size(size_t bytes);
 
 void host_region(const char *name);
+
+/* Host regions named "step", and their sum over the reports that match a pattern. */
+void time_steps(int count);
+json_int_t steps_in(const char *pattern);
+
+/* Sets the variables to "run.json" and "trace.json". */
+void ask_for_both(void);
+
+/* A plug-in with a static copy of the library. Using it loads it, times a region and unloads it. */
+const char *plugin_file(void);
+void use_plugin(const char *file);
 
 extern const gti_device test_devices[2];
 

@@ -9,5 +9,8 @@ Suite *test_suite(void) {
     add_file_tests(tests);
     add_trace_tests(tests);
     add_exit_tests(tests);
+    add_thread_tests(tests);
+    add_fork_tests(tests);
+    add_mishap_tests(tests);
     return suite;
 }

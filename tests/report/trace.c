@@ -268,6 +268,20 @@ START_TEST(a_reused_descriptor_is_left_alone) {
     ck_assert_str_eq(read_text("mine"), "own");
 }
 
+START_TEST(a_reset_may_free_the_paths_of_earlier_slices) {
+    start_trace();
+    for (char name[] = "a"; *name < 'k'; ++*name) {
+        GPUTIME_SCOPE("outer", gputime_host());
+        host_region(name);
+        ASSERT_OK(gputime_reset_all());
+        host_region("after");
+    }
+    timeline all = end_trace();
+    ck_assert_uint_eq(all.tracks, 1);
+    ck_assert_uint_eq(count_inside(&all, "j", "outer"), 1);
+    ck_assert_uint_eq(count_inside(&all, "after", "outer"), 10);
+}
+
 void add_trace_tests(TCase *tests) {
     tcase_add_test(tests, threads_have_named_tracks);
     tcase_add_test(tests, parents_hold_more_children_than_are_remembered);
@@ -280,5 +294,6 @@ void add_trace_tests(TCase *tests) {
     tcase_add_test(tests, a_full_disk_is_reported_once);
     tcase_add_test(tests, a_pipe_gets_whole_json_and_may_close);
     tcase_add_test(tests, a_trace_being_written_is_left_alone);
+    tcase_add_test(tests, a_reset_may_free_the_paths_of_earlier_slices);
     tcase_add_test(tests, a_reused_descriptor_is_left_alone);
 }

@@ -2,6 +2,7 @@
 #include "support/opencl_device.h"
 
 #include <gputime/opencl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,6 +10,25 @@ static void launch_and_finish(opencl_device *device, int launches) {
     while (launches--)
         opencl_spin(device, device->queue, 10, NULL);
     CL_OK(clFinish(device->queue));
+}
+
+/* It runs on the saving thread, and calls back into what that thread was doing. */
+static void report_and_exit(void *user, const gputime_error *error) {
+    (void)user, (void)error;
+    exit(gputime_report(stdout, GPUTIME_JSON) == GPUTIME_OK ? 5 : 1);
+}
+
+static void fail_a_region_and_wait(opencl_device *device) {
+    static cl_event failed;
+    cl_event doomed = opencl_gate(device);
+    cl_command_queue queue = opencl_queue(device, CL_QUEUE_PROFILING_ENABLE);
+    gputime_push("doomed", gputime_opencl(queue));
+    opencl_spin_after(device, queue, 1, doomed, &failed);
+    gputime_add_event(gputime_current(), failed);
+    gputime_pop();
+    gputime_set_error_handler(report_and_exit, NULL);
+    opencl_let_go(doomed, -1);
+    pause();
 }
 
 int main(int argc, char **argv) {
@@ -42,6 +62,8 @@ int main(int argc, char **argv) {
         launch_and_finish(&device, 5);
         gputime_set_enabled(true);
     }
+    if (strcmp(ending, "handler") == 0)
+        fail_a_region_and_wait(&device);
     if (strcmp(ending, "vanish") == 0)
         _exit(0);
     opencl_close(&device);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -172,6 +173,25 @@ static void linger(void) {
     pause();
 }
 
+/* Needs a driver with no threads of its own. */
+static void end_main_thread(void) {
+    launch_some(10);
+    pthread_exit(NULL);
+}
+
+/* No file can grow for a while. With "freed" the room comes back before the end. */
+static void fill_disk(void) {
+    struct rlimit limit;
+    launch_some(10);
+    getrlimit(RLIMIT_FSIZE, &limit);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, limit.rlim_max});
+    usleep(1200000); /* over a save */
+    if (strcmp(arguments[2], "vanish") == 0)
+        _exit(0);
+    if (strcmp(arguments[2], "freed") == 0)
+        setrlimit(RLIMIT_FSIZE, &limit);
+}
+
 static void vanish(void) {
     _exit(0);
 }
@@ -217,6 +237,8 @@ int main(int argc, char **argv) {
         {"spawn", spawn, true},
         {"linger", linger, true},
         {"vanish", vanish, true},
+        {"end-main-thread", end_main_thread, true},
+        {"fill-disk", fill_disk, true},
         {"abandon", abandon, true},
         {"observe", observe_device, true},
         {"fork", forks, false},

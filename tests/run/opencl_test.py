@@ -101,6 +101,32 @@ class Lifetime(Case):
         self.assertEqual(process.wait(), -signal.SIGKILL)
         self.assertEqual(self.counts(), {"spin": 10 + OPENING})
 
+    def test_a_job_killed_outright_leaves_its_report(self):
+        process = self.start(PROGRAM, "linger", preexec_fn=os.setpgrp)
+        self.wait_until(lambda: self.report.exists() and self.counts() == {"spin": 10 + OPENING})
+        self.assertTrue(json.loads(self.report.read_text())["partial"])
+        self.report.unlink()
+        os.killpg(process.pid, signal.SIGKILL)
+        self.assertIn("killed by signal 9", process.stderr.read())
+        self.assertEqual(self.counts(), {"spin": 10 + OPENING})
+
+    def test_a_full_disk_fails_the_run_unless_a_later_save_works(self):
+        self.assertIn("File too large", self.timed(PROGRAM, "fill-disk", "vanish", code=2).stderr)
+        self.assertIn("made up for", self.timed(PROGRAM, "fill-disk", "freed").stderr)
+        self.assertEqual(self.counts(), {"spin": 10 + OPENING})
+
+    def test_the_saving_thread_keeps_no_process_alive(self):
+        if "libtsan" in self.call("ldd", PROGRAM).stdout:
+            self.skipTest("the sanitizer's own thread does")
+        self.env["POCL_DEVICES"] = "basic"
+        self.timed(PROGRAM, "end-main-thread")
+        self.assertEqual(self.counts(), {"spin": 10 + OPENING})
+
+    def test_an_error_handler_may_report_and_exit_from_a_save(self):
+        done = self.timed(BIN / "run_with_gputime", "handler", code=5)
+        self.assertIn("doomed", done.stdout)
+        self.assertNotIn("partial", json.loads(self.report.read_text()))
+
     def test_a_sudden_end_is_pointed_out(self):
         self.assertIn("left no final report", self.timed(PROGRAM, "vanish").stderr)
 

@@ -98,14 +98,24 @@ class Process(Case):
             ["--trace", self.folder],
             ["-o", "%x"],
             ["-o", self.report, "--trace", self.report],
+            ["-o", self.report, "--trace", f"{self.folder}/./{self.report.name}"],
         ):
             self.call(GPUTIME, "run", *options, "--", "touch", witness, code=2)
         self.assertIn("no program", self.call(GPUTIME, "run", code=2).stderr)
+        self.env["GPUTIME_TRACE"] = str(self.report)
+        self.assertIn("different files", self.timed("touch", witness, code=2).stderr)
         self.assertFalse(witness.exists())
 
     def test_a_dash_is_standard_output(self):
-        done = self.call(GPUTIME, "run", "-o", "-", "--", "echo", "own", cwd=self.folder)
-        self.assertEqual(done.stdout, "own\ngputime: no regions were measured\n")
+        for name in ("-", "stdout"):
+            done = self.call(GPUTIME, "run", "-o", name, "--", "echo", "own", cwd=self.folder)
+            self.assertEqual(done.stdout, "own\ngputime: no regions were measured\n")
+
+    def test_closed_standard_descriptors_stay_closed(self):
+        script = "! test -e /proc/$$/fd/0 -o -e /proc/$$/fd/1 -o -e /proc/$$/fd/2"
+        command = [GPUTIME, "run", "-o", self.report, "--", "sh", "-c", script]
+        self.call("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *command)
+        self.assertEqual(self.rows(), [])
 
     def test_a_report_that_cannot_be_written_fails_the_run(self):
         done = self.call(GPUTIME, "run", "-o", "/dev/full", "--", "true", code=2)

@@ -94,9 +94,9 @@ static void enter_own_folder(void) {
 }
 
 static void make_root(void) {
-    static const char *const variables[] = {"GPUTIME",   "GPUTIME_REPORT", "GPUTIME_TRACE",
-                                            "NO_COLOR",  "TERM",           "PMI_RANK",
-                                            "PMIX_RANK", "SLURM_PROCID"};
+    static const char *const variables[] = {
+        "GPUTIME",   "GPUTIME_REPORT", "GPUTIME_TRACE", "NO_COLOR",   "TERM",      "PMI_RANK",
+        "PMIX_RANK", "SLURM_PROCID",   "RANK",          "LOCAL_RANK", "WORLD_SIZE"};
     for (size_t i = 0; i < LENGTH(variables); i++)
         unsetenv(variables[i]);
     stpcpy(root, ROOT);
