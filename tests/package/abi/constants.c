@@ -1,4 +1,5 @@
 /* Released values that programs compile in, and that no function's type shows to libabigail. */
+#include <gputime/bench.h>
 #include <gputime/cuda.h>
 #include <gputime/opencl.h>
 
@@ -14,3 +15,8 @@ RELEASED(GPUTIME_BACKEND_OPENCL_BUSY, 4);
 RELEASED(GPUTIME_BACKEND_OPENCL_SPAN, 5);
 RELEASED(GPUTIME_CUDA_PER_THREAD, 1);
 RELEASED(GPUTIME_OPENCL_BARRIERS, 1);
+RELEASED(GPUTIME_BENCH_COLD_CACHE, 1);
+RELEASED(GPUTIME_BENCH_NO_CUPTI, 2);
+RELEASED(GPUTIME_BENCH_DRIFT, 1);
+RELEASED(GPUTIME_BENCH_THROTTLED, 2);
+RELEASED(GPUTIME_BENCH_TWO_MODES, 4);
