@@ -31,8 +31,9 @@ GPUTIME_API gputime_stream gputime_opencl_barriers(cl_command_queue) __attribute
 
 /* A fresh slot, preset to NULL, for the last argument of one clEnqueue* call. It keeps its address
  * until the stop, and the timer releases its event. From a pushed region of another backend the
- * event goes to the nearest busy OpenCL region around it. NULL, which every clEnqueue* accepts,
- * wherever no event is wanted, a NULL timer included; that is no failure. Drives. */
+ * event goes to the nearest busy OpenCL region around it, as it does from the NULL timer of a push
+ * made with the pool off. NULL, which every clEnqueue* accepts, wherever no event is wanted; that
+ * is no failure, even for a NULL timer. Drives. */
 GPUTIME_API cl_event *gputime_next_event(gputime_timer *);
 
 /* Adds the caller's own event in the same way. The timer retains it; the caller still releases its

@@ -6,14 +6,26 @@
 #include <math.h>
 #include <string.h>
 
-/* The timer whose open region takes a command, or NULL. */
+/* The timer whose open region takes a command, or NULL. A push that got no timer of its own passes
+ * its commands outwards. */
 static gputime_timer *collector(gputime_timer *timer, uint32_t backend_id) {
+    if (!timer)
+        timer = gti_pool_around_skipped();
     for (; timer; timer = timer->pushed ? timer->parent : NULL) {
         gti_region *open = gti_open_region(timer);
         if (open && open->ticket.backend->id == backend_id)
             return timer->fate == GTI_TO_MEASURE && !gti_timer_forked(timer) ? timer : NULL;
     }
     return NULL;
+}
+
+void gti_miss_child(gputime_timer *outer, const gputime_stream *stream) {
+    static const gti_failure missed = {.status = GPUTIME_ERROR_STATE,
+                                       .drop = GPUTIME_DROP_REFUSED,
+                                       .what = "a region inside it was pushed with the pool off"};
+    const gti_backend *backend = gti_backend_by_id(stream->backend);
+    if (backend && !backend->next_slot) /* else its commands reach them all the same */
+        gti_spoil(outer, backend, &missed);
 }
 
 static gputime_status lose_command(gputime_timer *timer, const gti_failure *failure) {
@@ -44,6 +56,8 @@ static gputime_status check_open(gputime_timer *timer, const char *call) {
 }
 
 gputime_status gti_timer_adopt(gputime_timer *timer, uint32_t backend_id, void *handle) {
+    if (!timer)
+        timer = collector(NULL, backend_id);
     gputime_status status = check_open(timer, "adding an event");
     if (status != GPUTIME_OK || !timer)
         return status;

@@ -142,6 +142,11 @@ gputime_timer *gti_pool_current(void) {
     return own->skipped ? NULL : own->top;
 }
 
+gputime_timer *gti_pool_around_skipped(void) {
+    const own_state *own = find_own();
+    return own->skipped ? own->top : NULL;
+}
+
 gputime_timer *gputime_current(void) {
     return hand_out(gti_pool_current());
 }
@@ -165,18 +170,20 @@ GTI_RARE static void refuse_push(own_state *own, const gputime_stream *stream,
 }
 
 /* A dormant pool counts nothing: no region can be open that the pop would close by mistake. */
-static gputime_status skip(own_state *own) {
+static gputime_status skip(own_state *own, const gputime_stream *stream) {
     if (!__atomic_load_n(&gputime_dormant_, __ATOMIC_RELAXED)) {
         own->depth++;
         own->skipped++;
     }
+    if (own->top)
+        gti_miss_child(own->top, stream);
     return GPUTIME_OK;
 }
 
 __attribute__((always_inline)) static inline gputime_status push(own_state *own, const char *name,
                                                                  const gputime_stream *stream) {
     if (gti_pool_is_off())
-        return skip(own);
+        return skip(own, stream);
     gti_failure failure;
     gputime_timer *timer = look_up_here(own, name, &failure);
     if (!timer) {

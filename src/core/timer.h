@@ -299,6 +299,12 @@ static inline bool gti_pool_is_off(void) {
 /* The innermost pushed timer, without handing it out; or NULL. */
 gputime_timer *gti_pool_current(void);
 
+/* If the innermost push got no timer: the nearest one around it. Else NULL. */
+gputime_timer *gti_pool_around_skipped(void);
+
+/* Drops the regions, from `outer` outwards, that would be short without a push that was skipped. */
+GTI_RARE void gti_miss_child(gputime_timer *outer, const gputime_stream *);
+
 /* Whether this thread may have no current timer because the pool is off, or was at the push. */
 bool gti_pool_is_skipping(void);
 

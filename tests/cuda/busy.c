@@ -197,6 +197,23 @@ START_TEST(a_pushed_region_includes_descendants_on_any_stream) {
 }
 END_TEST
 
+START_TEST(a_child_pushed_while_the_pool_is_off_costs_its_parent) {
+    for (int on_host = 0; on_host < 2; on_host++) {
+        ASSERT_OK(gputime_push("step", gputime_cuda_busy(stream)));
+        cuda_spin(stream, 100 * US);
+        gputime_set_enabled(false);
+        ASSERT_OK(gputime_push("side", on_host ? gputime_host() : gputime_cuda_busy(other_stream)));
+        cuda_spin(other_stream, 100 * US);
+        ASSERT_OK(gputime_pop());
+        gputime_set_enabled(true);
+        ASSERT_OK(gputime_pop());
+    }
+    gputime_stats step = settled_row("step");
+    ck_assert_uint_eq(step.count, 1);
+    ck_assert_uint_eq(step.drops[GPUTIME_DROP_REFUSED], 1);
+}
+END_TEST
+
 static void *stop_the_timer(void *unused) {
     ASSERT_OK(gputime_stop(timer));
     return unused;
@@ -292,6 +309,7 @@ Suite *test_suite(void) {
                             a_read_after_a_copy_does_not_harm_the_next_graph,
                             a_region_may_hold_more_records_than_a_buffer, timers_nest_and_overlap,
                             a_pushed_region_includes_descendants_on_any_stream,
+                            a_child_pushed_while_the_pool_is_off_costs_its_parent,
                             another_thread_may_stop_a_region, threads_get_only_their_own_work,
                             a_wait_does_not_synchronise_the_device, unread_regions_are_all_counted),
                       NULL);

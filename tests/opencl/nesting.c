@@ -78,6 +78,28 @@ START_TEST(a_failed_command_costs_the_regions_around_it) {
 }
 END_TEST
 
+START_TEST(children_pushed_while_the_pool_is_off_still_count) {
+    cl_command_queue other = new_queue(PROFILING);
+    cl_event events[4];
+    gputime_timer *outer = push("outer", gputime_opencl(device.queue));
+    events[0] = spin(outer, device.queue, 100);
+    gputime_set_enabled(false);
+    ck_assert_ptr_null(push("unseen", _i ? gputime_host() : gputime_opencl(other)));
+    events[1] = spin(gputime_current(), other, 100);
+    gputime_set_enabled(true);
+    opencl_spin(&device, other, 100, &events[2]);
+    ASSERT_OK(gputime_add_event(gputime_current(), keep(events[2])));
+    cl_event *slot = GPUTIME_NEXT_EVENT();
+    opencl_spin(&device, other, 100, slot);
+    spy_hand_over(*slot);
+    CL_OK(clRetainEvent(events[3] = keep(*slot)));
+    ASSERT_OK(gputime_pop());
+    ck_assert_ptr_null(gputime_next_event(NULL));
+    ASSERT_OK(gputime_pop());
+    assert_one(outer, events, 4);
+}
+END_TEST
+
 START_TEST(descendants_on_another_device_are_left_out) {
     opencl_device other;
     ck_assert(opencl_open_other(&device, &other));
@@ -97,6 +119,7 @@ void add_nesting_tests(TCase *group, abilities able) {
     tcase_add_test(group, a_region_includes_its_descendants);
     tcase_add_loop_test(group, a_long_outer_region_holds_no_finished_event, 0, 2);
     tcase_add_test(group, a_failed_command_costs_the_regions_around_it);
+    tcase_add_loop_test(group, children_pushed_while_the_pool_is_off_still_count, 0, 2);
     if (able.has_second_device)
         tcase_add_test(group, descendants_on_another_device_are_left_out);
 }
