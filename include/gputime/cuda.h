@@ -32,4 +32,13 @@ static inline gputime_stream gputime_cuda_busy(struct CUstream_st *stream) {
     return gputime_cuda_stream_(GPUTIME_BACKEND_CUDA_BUSY, stream);
 }
 
+/* Launched: the union of all that is launched while the region is open, on any stream: by the
+ * starting thread, by those that entered the region, and by those that have none open, such as
+ * PyTorch's for the backward pass. Needs CUPTI too. Any thread. */
+#ifdef __cplusplus
+extern "C"
+#endif
+    GPUTIME_API gputime_stream
+    gputime_cuda_launched(void);
+
 #endif

@@ -75,7 +75,7 @@ typedef enum gputime_status {
 /* Why a region has no time. */
 typedef enum gputime_drop {
     GPUTIME_DROP_NONE = 0,
-    GPUTIME_DROP_EMPTY = 1,          /* a busy region held no command; no error */
+    GPUTIME_DROP_EMPTY = 1,          /* a busy or launched region held no command; no error */
     GPUTIME_DROP_LIMIT = 2,          /* past a documented limit */
     GPUTIME_DROP_MEMORY = 3,         /* an allocation failed */
     GPUTIME_DROP_REFUSED = 4,        /* the backend is unavailable, or cannot time this stream */
@@ -125,13 +125,15 @@ GPUTIME_API void gputime_set_error_handler(gputime_error_handler, void *user);
 enum { GPUTIME_HOST = 1, GPUTIME_CUDA = 2, GPUTIME_OPENCL = 4 };
 
 /* A "span" runs from a region's first mark to its last, gaps included. "Busy" is the time in which
- * the region's own commands ran, overlap counted once. */
+ * the region's own commands ran, overlap counted once. "Launched" is the same for all the commands
+ * launched inside it, on any stream. */
 enum {
     GPUTIME_BACKEND_HOST = 1,
     GPUTIME_BACKEND_CUDA_SPAN = 2,
     GPUTIME_BACKEND_CUDA_BUSY = 3,
     GPUTIME_BACKEND_OPENCL_BUSY = 4,
-    GPUTIME_BACKEND_OPENCL_SPAN = 5
+    GPUTIME_BACKEND_OPENCL_SPAN = 5,
+    GPUTIME_BACKEND_CUDA_LAUNCHED = 6
 };
 
 /* Where and how to measure. Get one from gputime_host(), <gputime/cuda.h> or <gputime/opencl.h>.
@@ -173,8 +175,9 @@ GPUTIME_API gputime_status gputime_add_work(gputime_timer *, double amount, cons
 /* Gives the open region a tag, which its kept sample carries. Drives. */
 GPUTIME_API gputime_status gputime_set_tag(gputime_timer *, uint64_t tag);
 
-/* Makes later work on `waiter` wait, on the device, for the timer's last stop. Not for CUDA busy,
- * nor for a timer that has had a region in a graph capture since its last reset. Drives. */
+/* Makes later work on `waiter` wait, on the device, for the timer's last stop. Not for CUDA busy or
+ * launched, nor for a timer that has had a region in a graph capture since its last reset. Drives.
+ */
 GPUTIME_API gputime_status gputime_order_after(gputime_timer *, gputime_stream waiter);
 
 /* Discards results, kept samples and regions in flight. A created timer also loses its open region
@@ -233,6 +236,7 @@ typedef struct gputime_stats {
     double work_per_second;             /* over the measured regions that had work */
     char work_unit[32];                 /* "" if there was none */
     uint64_t drops[GPUTIME_DROP_SLOTS]; /* `dropped` by gputime_drop */
+    uint64_t uncounted; /* commands that other threads put on its streams, and that it lacks */
 } gputime_stats;
 #define GPUTIME_STATS_INIT GPUTIME_SIZED_(gputime_stats)
 
@@ -294,6 +298,18 @@ GPUTIME_API gputime_status gputime_pop(void);
 GPUTIME_API gputime_timer *gputime_current(void);
 GPUTIME_API gputime_timer *gputime_get(const char *name);
 
+/* This thread's innermost region, to hand to other threads. It needs no release, and is good until
+ * a gputime_reset_all that finds the region closed. Its `id` is 0 if none is open. */
+typedef struct gputime_parent {
+    uint64_t id;
+} gputime_parent;
+GPUTIME_API gputime_parent gputime_here(void);
+
+/* Until the leave, this thread's regions and commands go beneath the parent. They nest, as pushes
+ * do. Every enter needs its leave, also one that failed, after which regions go at the top. */
+GPUTIME_API gputime_status gputime_enter(gputime_parent);
+GPUTIME_API gputime_status gputime_leave(void);
+
 /* gputime_wait and gputime_reset for the whole pool. Open regions stay open. A reset frees
  * every unit, and the names that are not open and whose timers were never handed out. The first
  * waits. */
@@ -331,7 +347,7 @@ typedef struct gputime_row {
     const char *const *path; /* `depth` names, outermost first */
     size_t depth;
     const char *api;     /* "host", "cuda", "opencl" */
-    const char *measure; /* "span", "busy" */
+    const char *measure; /* "span", "busy", "launched" */
     const char *device;  /* its name, or "" */
     int device_index;    /* -1 where there is no device */
     uint64_t open;       /* regions open now */

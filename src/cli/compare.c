@@ -76,7 +76,7 @@ static void add_change(gti_grid *table, const gti_change *change) {
 }
 
 static bool is_incomplete(const gti_row *row) {
-    return row->pending > 0 ||
+    return row->pending > 0 || gti_tally_uncounted(&row->tally) > 0 ||
            gti_tally_dropped(&row->tally) > gti_tally_drops(&row->tally, GPUTIME_DROP_EMPTY);
 }
 
@@ -213,7 +213,8 @@ static void print_warnings(const comparison *all, const gti_results *before,
     if (all->pairs == 0)
         gti_complain("warning: the reports have no region in common, so nothing was compared");
     if (all->incomplete)
-        gti_complain("warning: dropped or pending samples are missing from %zu of the regions; "
+        gti_complain("warning: dropped or pending samples, or uncounted commands, are missing from "
+                     "%zu of the regions; "
                      "see 'gputime report'",
                      all->incomplete);
     if (before->origin.partial || after->origin.partial)

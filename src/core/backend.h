@@ -44,6 +44,9 @@ typedef struct gti_device {
     int index;
 } gti_device;
 
+/* The place of a region that has a share on each device. */
+extern const gti_device gti_all_devices;
+
 typedef struct gti_place {
     const gti_device *device; /* NULL for the host */
     uintptr_t stream;         /* tells the device's streams apart; 0 for the host */
@@ -51,8 +54,9 @@ typedef struct gti_place {
 
 typedef struct gti_request {
     gputime_stream stream;
-    void *parent;  /* the nearest pushed region of this backend; it stays open for longer */
-    bool timeline; /* whether results should be placed on the host's clock */
+    void *parent; /* the nearest pushed region of this backend; it stays open for longer */
+    const struct gti_node *path; /* of a pushed region, for core/owners.h; else NULL */
+    bool timeline;               /* whether results should be placed on the host's clock */
 } gti_request;
 
 typedef struct gti_command {
@@ -60,13 +64,24 @@ typedef struct gti_command {
     uint64_t start_ns, end_ns; /* on the host's clock */
 } gti_command;
 
+/* One device's part in a result. The region had none if the stream is 0 and it has no commands. */
+typedef struct gti_share {
+    struct gti_share *next;
+    gti_place place;
+    uint64_t duration_ns;
+    gti_interval extent;
+    uint64_t commands, uncounted;
+} gti_share;
+
 typedef struct gti_result {
     uint64_t duration_ns;
     uint64_t start_ns, end_ns;   /* on gti_now()'s clock; both 0 if not known */
     const gti_command *commands; /* the region's own, for a timeline; valid until the release */
     size_t command_count;
-    uint64_t lost;       /* with GTI_DROPPED: how many more replays share the failure */
-    gti_failure failure; /* with GTI_DROPPED */
+    const gti_share *shares; /* under gti_all_devices; valid until the release */
+    uint64_t uncounted;      /* other threads' commands on its streams, which it did not get */
+    uint64_t lost;           /* with GTI_DROPPED: how many more replays share the failure */
+    gti_failure failure;     /* with GTI_DROPPED */
 } gti_result;
 
 typedef enum gti_closing {
@@ -84,7 +99,7 @@ typedef struct gti_backend {
     uint32_t id;    /* gputime_stream.backend */
     uint32_t flags; /* the gputime_stream.flags that it knows */
     const struct gti_api *api;
-    const char *measure;    /* "span" or "busy" */
+    const char *measure;    /* "span", "busy" or "launched" */
     const char *name;       /* "cuda span" */
     uint64_t floor_ns;      /* readings below this are much distorted by the method itself */
     bool includes_children; /* a pushed region also counts the commands of its descendants */

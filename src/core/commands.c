@@ -1,7 +1,7 @@
 /* What a program adds to a region: commands, work, a tag, and waiters. */
 #include "core/commands.h"
 
-#include "core/timer.h"
+#include "core/stack.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,6 +28,14 @@ void gti_miss_child(gputime_timer *outer, const gputime_stream *stream) {
         gti_spoil(outer, backend, &missed);
 }
 
+/* A command reaches only regions of its own thread. Those of other threads that it is beneath, by
+ * gputime_enter, count it as one that they lack. */
+static void note_stray(const gputime_timer *timer) {
+    for (; timer; timer = timer->parent)
+        if (!timer->pushed)
+            atomic_fetch_add_explicit(&timer->node->strays, 1, memory_order_relaxed);
+}
+
 static gputime_status lose_command(gputime_timer *timer, const gti_failure *failure) {
     if (failure->drop != GPUTIME_DROP_NONE) {
         gti_timer_doom(timer, failure);
@@ -37,6 +45,8 @@ static gputime_status lose_command(gputime_timer *timer, const gti_failure *fail
 }
 
 void *gti_timer_next_slot(gputime_timer *timer, uint32_t backend_id) {
+    if (timer && timer->pushed)
+        note_stray(timer);
     timer = collector(timer, backend_id);
     if (!timer)
         return NULL;
@@ -63,6 +73,8 @@ gputime_status gti_timer_adopt(gputime_timer *timer, uint32_t backend_id, void *
         return status;
     if (!handle)
         return gti_timer_misuse(timer, GPUTIME_ERROR_ARGUMENT, "the event is NULL");
+    if (timer->pushed)
+        note_stray(timer);
     timer = collector(timer, backend_id);
     if (!timer)
         return GPUTIME_OK;
@@ -112,7 +124,10 @@ gputime_status gputime_work_(double amount, const char *unit) {
 }
 
 void *gti_pool_next_slot(uint32_t backend_id) {
-    return gti_timer_next_slot(gti_pool_current(), backend_id);
+    gputime_timer *current = gti_pool_current();
+    if (!current)
+        note_stray(gti_own_stack()->frame.top);
+    return gti_timer_next_slot(current, backend_id);
 }
 
 /* Hold the lock. */

@@ -4,11 +4,15 @@
 
 #include <stdlib.h>
 
+/* A path's number is neither 0 nor UINT32_MAX. */
+#define NUMBERS (UINT32_MAX - 1)
+
 static bool is_listed(const gti_node *path) {
     return path->id < gti_pool.paths.count && gti_pool.paths.nodes[path->id] == path;
 }
 
-static bool revive(gti_node *path) {
+/* Serials must rise with the place in the tree, for gti_path_hold_numbered. */
+static bool link_in(gti_node *path, bool keep_serials) {
     while (path && !is_listed(path)) {
         gti_node *outermost = path;
         while (outermost->parent && !is_listed(outermost->parent))
@@ -16,8 +20,14 @@ static bool revive(gti_node *path) {
         if (!gti_tree_link(&gti_pool.paths, outermost))
             return false;
         outermost->users++;
+        if (!keep_serials)
+            outermost->serial = ++gti_pool.paths.serials;
     }
     return true;
+}
+
+static bool revive(gti_node *path) {
+    return link_in(path, false);
 }
 
 static gti_node *add(gti_node *parent, const char *name, size_t length) {
@@ -69,6 +79,37 @@ void gti_path_release(gti_node *path) {
     gti_release(&gti_pool.paths_lock);
 }
 
+uint32_t gti_path_number(gti_node *path) {
+    gti_acquire(&gti_pool.paths_lock);
+    revive(path);
+    uint32_t number = (uint32_t)(path->serial % NUMBERS) + 1;
+    gti_release(&gti_pool.paths_lock);
+    return number;
+}
+
+static int by_serial(const void *serial, const void *path) {
+    uint64_t wanted = *(const uint64_t *)serial;
+    uint64_t found = (*(gti_node *const *)path)->serial;
+    return (wanted > found) - (wanted < found);
+}
+
+gti_node *gti_path_hold_numbered(uint32_t number) {
+    const gti_tree *paths = &gti_pool.paths;
+    gti_node *path = NULL;
+    gti_acquire(&gti_pool.paths_lock);
+    for (uint64_t serial = number - 1; paths->count && serial <= paths->serials;
+         serial += NUMBERS) {
+        gti_node *const *found = (gti_node *const *)bsearch(
+            &serial, (const void *)paths->nodes, paths->count, sizeof(gti_node *), by_serial);
+        if (found)
+            path = *found;
+    }
+    if (path)
+        path->users++;
+    gti_release(&gti_pool.paths_lock);
+    return path;
+}
+
 bool gti_path_revive(gti_node *path) {
     gti_acquire_last(&gti_pool.paths_lock);
     bool listed = revive(path);
@@ -98,7 +139,7 @@ void gti_paths_prune(void) {
     gti_pool.paths = (gti_tree){.serials = old.serials};
     for (uint32_t id = 0; id < old.count; id++)
         if (old.nodes[id]->twin)
-            revive(old.nodes[id]);
+            link_in(old.nodes[id], true);
     gti_release(&gti_pool.paths_lock);
     for (uint32_t id = 0; id < old.count; id++) {
         gti_node_clear(old.nodes[id]);

@@ -137,8 +137,8 @@ gputime_timer *gti_pool_add_timer(gti_thread *thread, gputime_timer *parent, con
 }
 
 static bool is_in_use(const gputime_timer *timer) {
-    return atomic_load(&timer->handed_out) || gti_timer_is_recording(timer) ||
-           gti_timer_held(timer) || gti_timer_shows(timer);
+    return atomic_load(&timer->handed_out) || atomic_load(&timer->entered) ||
+           gti_timer_is_recording(timer) || gti_timer_held(timer) || gti_timer_shows(timer);
 }
 
 static bool is_unused(gputime_timer *timer) {

@@ -65,8 +65,9 @@ static gputime_status read_stats(gputime_timer *timer, gputime_stats *stats, boo
     gti_account *account = timer->account;
     gti_tally_stats(&account->tally, &whole);
     whole.pending = account->pending;
-    if (take)
-        gti_account_clear(account);
+    for (gti_account *each = &timer->first_account; take && each; each = each->next)
+        if (each == account || gti_is_share_of(each, account))
+            gti_account_clear(each);
     gti_read_end(timer, &notice);
     gti_copy_sized(stats, &whole);
     return GPUTIME_OK;
@@ -166,14 +167,18 @@ gputime_status gputime_print(gputime_timer *timer, FILE *file) {
 
     char pending[48] = "";
     char dropped[48] = "";
+    char uncounted[80] = "";
+    if (stats.uncounted)
+        (void)snprintf(uncounted, sizeof uncounted, ", %" PRIu64 " %s of other threads uncounted",
+                       stats.uncounted, stats.uncounted == 1 ? "command" : "commands");
     if (stats.pending)
         (void)snprintf(pending, sizeof pending, ", %" PRIu64 " pending", stats.pending);
     if (stats.dropped)
         (void)snprintf(dropped, sizeof dropped, ", %" PRIu64 " dropped", stats.dropped);
     uint64_t micros = (stats.total_ns + 500) / 1000; /* in integers, whatever the locale */
-    if (fprintf(file, "%s: %" PRIu64 " %s in %" PRIu64 ".%03" PRIu64 " ms%s%s\n",
+    if (fprintf(file, "%s: %" PRIu64 " %s in %" PRIu64 ".%03" PRIu64 " ms%s%s%s\n",
                 name[0] ? name : "timer", stats.count, stats.count == 1 ? "call" : "calls",
-                micros / 1000, micros % 1000, pending, dropped) < 0)
+                micros / 1000, micros % 1000, pending, dropped, uncounted) < 0)
         return gti_raise(GPUTIME_ERROR_IO, "cannot print timer \"%s\": %s", name, strerror(errno));
     return GPUTIME_OK;
 }
@@ -190,8 +195,9 @@ static bool absorb(gputime_timer *into, const gti_account *from, gti_failure *fa
             failure->what = "it cannot merge work in another unit";
         return false;
     }
+    const gti_device *device = from->device == &gti_all_devices ? NULL : from->device;
     gti_account *account =
-        from->backend ? gti_timer_account(into, from->backend, from->device) : into->account;
+        from->backend ? gti_timer_account(into, from->backend, device) : into->account;
     if (!account || !gti_tally_merge(&account->tally, &from->tally))
         return gti_fail(failure, GPUTIME_ERROR_MEMORY, GPUTIME_DROP_NONE, "out of memory");
     account->stream = gti_join_streams(account->stream, from->stream);

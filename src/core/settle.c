@@ -74,9 +74,38 @@ static inline bool count(const gputime_timer *timer, const gti_ticket *ticket,
     return true;
 }
 
+/* Gives a device its row, also for a drop. Work cannot be told apart by device, so each has all. */
+static bool count_share(gputime_timer *timer, const gti_ticket *whole, const gti_share *share) {
+    gti_ticket ticket = *whole;
+    ticket.place = share->place;
+    ticket.account = gti_timer_account(timer, ticket.backend, share->place.device);
+    if (!ticket.account)
+        return false;
+    gti_tally *tally = &ticket.account->tally;
+    bool measured = share->extent.end_ns != 0;
+    if (!gti_tally_count_commands(tally, measured ? share->commands : 0, share->uncounted) ||
+        (measured && !count(timer, &ticket, share->duration_ns)))
+        return false;
+    emit(timer, &ticket,
+         &(gti_result){.duration_ns = share->duration_ns,
+                       .start_ns = share->extent.start_ns,
+                       .end_ns = share->extent.end_ns});
+    return true;
+}
+
+static bool count_commands(gputime_timer *timer, const gti_ticket *ticket,
+                           const gti_result *result) {
+    bool counted = gti_tally_count_commands(&ticket->account->tally, 0, result->uncounted);
+    for (const gti_share *share = result->shares; share && timer->node; share = share->next)
+        if (share->place.stream || share->commands)
+            counted = counted && count_share(timer, ticket, share);
+    return counted;
+}
+
 void gti_settle(gputime_timer *timer, const gti_ticket *ticket, const gti_result *result,
                 gti_notice *notice) {
-    if (result->failure.drop || !count(timer, ticket, result->duration_ns)) {
+    bool counted = (!result->shares && !result->uncounted) || count_commands(timer, ticket, result);
+    if (result->failure.drop || !counted || !count(timer, ticket, result->duration_ns)) {
         settle_drop(timer, ticket, result->failure.drop ? &result->failure : &gti_plain.failure,
                     notice);
         return;
@@ -88,7 +117,8 @@ void gti_settle(gputime_timer *timer, const gti_ticket *ticket, const gti_result
     }
     if (gti_details_of(timer)->history.capacity)
         gti_keep(timer, ticket, (gputime_sample){.duration_ns = result->duration_ns});
-    emit(timer, ticket, result);
+    if (!result->shares)
+        emit(timer, ticket, result);
 }
 
 __attribute__((noinline)) static void settle_host_fully(gputime_timer *timer, uint64_t start_ns,

@@ -13,8 +13,9 @@ static bool is_open_in(const gputime_timer *timer, const gti_account *account) {
 }
 
 static bool account_shows(const gputime_timer *timer, const gti_account *account) {
-    return account->backend && (account->tally.count || account->tally.dropped ||
-                                account->pending || is_open_in(timer, account));
+    return account->backend &&
+           (account->tally.count || account->tally.dropped ||
+            gti_tally_uncounted(&account->tally) || account->pending || is_open_in(timer, account));
 }
 
 bool gti_timer_shows(const gputime_timer *timer) {
@@ -24,24 +25,54 @@ bool gti_timer_shows(const gputime_timer *timer) {
     return account != NULL;
 }
 
+static bool pour_row(gti_node *node, const gti_backend *backend, const gti_device *device,
+                     gti_row *row) {
+    row->key = (gti_row_key){backend->api->name, backend->measure, device ? device->name : "",
+                             device ? device->index : -1};
+    return gti_node_merge(node, row) != NULL;
+}
+
+/* The times of regions over all devices are in each device's account. What is lost or still to come
+ * may be missing from any of them. */
+static bool pour_unfinished(const gputime_timer *timer, const gti_account *whole, gti_node *node) {
+    gti_tally_counts drops = whole->tally.counts ? *whole->tally.counts : (gti_tally_counts){0};
+    drops.uncounted = 0;
+    gti_row row = {
+        .pending = whole->pending,
+        .open = is_open_in(timer, whole),
+        .tally = {.dropped = whole->tally.dropped, .counts = whole->tally.counts ? &drops : NULL}};
+    if (!row.pending && !row.open && !row.tally.dropped)
+        return true;
+    bool has_device = false;
+    for (const gti_account *share = &timer->first_account; share; share = share->next) {
+        if (gti_is_share_of(share, whole)) {
+            has_device = true;
+            if (!pour_row(node, whole->backend, share->device, &row))
+                return false;
+        }
+    }
+    return has_device || pour_row(node, whole->backend, NULL, &row);
+}
+
+static bool pour_account(const gputime_timer *timer, const gti_account *account, gti_node *node) {
+    if (account->device == &gti_all_devices)
+        return pour_unfinished(timer, account, node);
+    bool all_corrected = account->tally.count && account->tally.corrected == account->tally.count;
+    gti_row row = {
+        .pending = account->pending,
+        .open = is_open_in(timer, account),
+        .stream = account->stream,
+        .floor_ns = all_corrected ? 0 : account->backend->floor_ns,
+        .tally = account->tally,
+    };
+    return pour_row(node, account->backend, account->device, &row);
+}
+
 bool gti_timer_pour(gputime_timer *timer, gti_node *node, bool take) {
     for (gti_account *account = &timer->first_account; account; account = account->next) {
         if (!account_shows(timer, account))
             continue;
-        const gti_backend *backend = account->backend;
-        const gti_device *device = account->device;
-        bool all_corrected =
-            account->tally.count && account->tally.corrected == account->tally.count;
-        gti_row row = {
-            .key = {backend->api->name, backend->measure, device ? device->name : "",
-                    device ? device->index : -1},
-            .pending = account->pending,
-            .open = is_open_in(timer, account),
-            .stream = account->stream,
-            .floor_ns = all_corrected ? 0 : backend->floor_ns,
-            .tally = account->tally,
-        };
-        if (!gti_node_merge(node, &row))
+        if (!pour_account(timer, account, node))
             return false;
         if (take)
             gti_account_clear(account);

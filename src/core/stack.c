@@ -1,27 +1,22 @@
 /* A thread's named regions: look-up, push and pop. */
-#include "core/threads.h"
+#include "core/stack.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #undef gputime_pop
 
-typedef struct own_state {
-    gputime_timer *top;
-    gti_thread *thread;
-    uint32_t depth;      /* pushes that await their pops */
-    unsigned skipped;    /* those inside the top timer that got none of their own */
-    unsigned refused_at; /* the outermost of them that was refused, counted from 1; or 0 */
-    unsigned pushing;    /* a push may call the program, which must not free the timer in hand */
-} own_state;
-
 /* Each look-up of this is a call in a shared library, so it is passed on. */
-static _Thread_local own_state this_threads;
+static _Thread_local gti_stack this_threads;
 
-static inline own_state *find_own(void) {
-    own_state *own = &this_threads;
+static inline gti_stack *find_own(void) {
+    gti_stack *own = &this_threads;
     __asm__("" : "+r"(own)); /* or the compiler looks it up again after each call */
     return own;
+}
+
+gti_stack *gti_own_stack(void) {
+    return find_own();
 }
 
 static void drop_unclosed(gputime_timer *timer, const char *why) {
@@ -34,7 +29,11 @@ static void drop_unclosed(gputime_timer *timer, const char *why) {
 static void end_thread(gti_thread_hook *hook) {
     GTI_DEFER_CANCELLATION;
     gti_thread *thread = (gti_thread *)hook;
-    *find_own() = (own_state){0};
+    gti_stack *own = find_own();
+    while (own->frame.base)
+        gti_stack_leave(own);
+    gti_stack_set_top(own, NULL);
+    *own = (gti_stack){0};
     /* Newest first, so a region is closed before the one around it. */
     for (gputime_timer *timer = atomic_load(&thread->timers); timer;
          timer = timer->next_of_thread) {
@@ -47,8 +46,9 @@ static void end_thread(gti_thread_hook *hook) {
     gti_pool_leave(thread);
 }
 
-GTI_RARE static bool join_pool(own_state *own) {
-    gti_thread *thread = calloc(1, sizeof *thread);
+GTI_RARE static bool join_pool(gti_stack *own) {
+    own->actor = gti_this_actor(); /* first, so that it ends last */
+    gti_thread *thread = own->actor ? calloc(1, sizeof *thread) : NULL;
     if (!thread)
         return false;
     thread->hook.finish = end_thread;
@@ -61,11 +61,15 @@ GTI_RARE static bool join_pool(own_state *own) {
     return true;
 }
 
-static inline void shed_if_due(own_state *own) {
+bool gti_stack_join(gti_stack *own) {
+    return own->thread || join_pool(own);
+}
+
+static inline void shed_if_due(gti_stack *own) {
     if (own->thread &&
         own->thread->resets != atomic_load_explicit(&gti_pool.resets, memory_order_relaxed) &&
         !own->pushing)
-        gti_pool_shed(own->thread, own->top);
+        gti_pool_shed(own->thread, own->frame.top);
 }
 
 void gti_stack_shed(void) {
@@ -73,7 +77,7 @@ void gti_stack_shed(void) {
 }
 
 __attribute__((noinline)) static gputime_timer *
-find_or_add(own_state *own, gputime_timer *parent, const char *name, gti_failure *failure) {
+find_or_add(gti_stack *own, gputime_timer *parent, const char *name, gti_failure *failure) {
     if (!name) {
         gti_fail(failure, GPUTIME_ERROR_ARGUMENT, GPUTIME_DROP_REFUSED, "a region's name is NULL");
         return NULL;
@@ -84,7 +88,7 @@ find_or_add(own_state *own, gputime_timer *parent, const char *name, gti_failure
         return NULL;
     }
     gti_fail_memory(failure);
-    if (!own->thread && !join_pool(own))
+    if (!gti_stack_join(own))
         return NULL;
     gti_names *names = &own->thread->names;
     gputime_timer *timer = gti_names_find(names, parent, name, length);
@@ -96,7 +100,7 @@ find_or_add(own_state *own, gputime_timer *parent, const char *name, gti_failure
     return timer;
 }
 
-static inline gputime_timer *look_up(own_state *own, gputime_timer *parent, const char *name,
+static inline gputime_timer *look_up(gti_stack *own, gputime_timer *parent, const char *name,
                                      gti_failure *failure) {
     gputime_timer *timer =
         own->thread && name ? gti_names_recall(&own->thread->names, parent, name) : NULL;
@@ -104,13 +108,23 @@ static inline gputime_timer *look_up(own_state *own, gputime_timer *parent, cons
 }
 
 /* Under a refused push there is no right path, so what it holds is refused too. */
-static inline gputime_timer *look_up_here(own_state *own, const char *name, gti_failure *failure) {
+static inline gputime_timer *look_up_here(gti_stack *own, const char *name, gti_failure *failure) {
     shed_if_due(own);
-    if (!own->refused_at)
-        return look_up(own, own->top, name, failure);
+    if (!own->frame.refused_at)
+        return look_up(own, own->frame.top, name, failure);
     gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
              "it is inside a push that was refused, past a limit or by mistake");
     return NULL;
+}
+
+gputime_timer *gti_stack_timer_of(gti_stack *own, const gti_node *path, gti_failure *failure) {
+    const char *names[GTI_MAX_DEPTH];
+    gti_node_path(path, names);
+    shed_if_due(own);
+    gputime_timer *timer = NULL;
+    for (uint32_t level = 0; level < path->depth && (timer || !level); level++)
+        timer = look_up(own, timer, names[level], failure);
+    return timer;
 }
 
 static gputime_timer *hand_out(gputime_timer *timer) {
@@ -138,13 +152,14 @@ gputime_timer *gti_pool_get(const char *name) {
 }
 
 gputime_timer *gti_pool_current(void) {
-    const own_state *own = find_own();
-    return own->skipped ? NULL : own->top;
+    const gti_stack *own = find_own();
+    gputime_timer *top = own->frame.top;
+    return top && top->pushed && !own->frame.skipped ? top : NULL;
 }
 
 gputime_timer *gti_pool_around_skipped(void) {
-    const own_state *own = find_own();
-    return own->skipped ? own->top : NULL;
+    const gti_stack *own = find_own();
+    return own->frame.skipped ? own->frame.top : NULL;
 }
 
 gputime_timer *gputime_current(void) {
@@ -152,35 +167,35 @@ gputime_timer *gputime_current(void) {
 }
 
 bool gti_pool_is_skipping(void) {
-    const own_state *own = find_own();
-    return gti_pool_is_off() || (own->skipped && !own->refused_at) ||
-           (!own->depth && gti_pool_was_dormant());
+    const gti_stack *own = find_own();
+    return gti_pool_is_off() || (own->frame.skipped && !own->frame.refused_at) ||
+           (own->depth == own->frame.base && gti_pool_was_dormant());
 }
 
-GTI_RARE static void refuse_push(own_state *own, const gputime_stream *stream,
+GTI_RARE static void refuse_push(gti_stack *own, const gputime_stream *stream,
                                  const gti_failure *failure) {
     own->depth++;
-    own->skipped++;
-    if (!own->refused_at)
-        own->refused_at = own->skipped;
+    own->frame.skipped++;
+    if (!own->frame.refused_at)
+        own->frame.refused_at = own->frame.skipped;
     atomic_fetch_add(&gti_pool.refused, 1);
     const gti_backend *backend = gti_backend_by_id(stream->backend);
     if (backend)
-        gti_spoil(own->top, backend, failure);
+        gti_spoil(own->frame.top, backend, failure);
 }
 
 /* A dormant pool counts nothing: no region can be open that the pop would close by mistake. */
-static gputime_status skip(own_state *own, const gputime_stream *stream) {
+static gputime_status skip(gti_stack *own, const gputime_stream *stream) {
     if (!__atomic_load_n(&gputime_dormant_, __ATOMIC_RELAXED)) {
         own->depth++;
-        own->skipped++;
+        own->frame.skipped++;
     }
-    if (own->top)
-        gti_miss_child(own->top, stream);
+    if (own->frame.top)
+        gti_miss_child(own->frame.top, stream);
     return GPUTIME_OK;
 }
 
-__attribute__((always_inline)) static inline gputime_status push(own_state *own, const char *name,
+__attribute__((always_inline)) static inline gputime_status push(gti_stack *own, const char *name,
                                                                  const gputime_stream *stream) {
     if (gti_pool_is_off())
         return skip(own, stream);
@@ -191,36 +206,38 @@ __attribute__((always_inline)) static inline gputime_status push(own_state *own,
         return gti_raise_failure(name, &failure);
     }
     bool was_recording = gti_timer_is_recording(timer);
+    bool was_pushed = timer->pushed;
+    timer->pushed = true;
     own->pushing++;
-    gputime_status status = gti_timer_open(timer, stream, own->top);
+    gputime_status status = gti_timer_open(timer, stream, own->frame.top);
     own->pushing--;
     if (status != GPUTIME_OK && (was_recording || !gti_timer_is_recording(timer))) {
+        timer->pushed = was_pushed;
         gti_fail(&failure, status, GPUTIME_DROP_REFUSED, "a push inside it was refused");
         refuse_push(own, stream, &failure);
         return status;
     }
-    timer->pushed = true;
-    timer->skipped_outside = own->skipped;
+    timer->skipped_outside = own->frame.skipped;
     own->depth++;
-    own->skipped = 0;
-    own->top = timer;
+    own->frame.skipped = 0;
+    gti_stack_set_top(own, timer);
     return status;
 }
 
-static inline gputime_status pop(own_state *own) {
-    if (!own->depth)
+static inline gputime_status pop(gti_stack *own) {
+    if (own->depth == own->frame.base)
         return gti_pool_was_dormant() /* its push may be from then */
                    ? GPUTIME_OK
                    : gti_raise(GPUTIME_ERROR_STATE, "pop found no pushed region on this thread");
     own->depth--;
-    if (own->skipped) {
-        if (own->skipped-- == own->refused_at)
-            own->refused_at = 0;
+    if (own->frame.skipped) {
+        if (own->frame.skipped-- == own->frame.refused_at)
+            own->frame.refused_at = 0;
         return GPUTIME_OK;
     }
-    gputime_timer *timer = own->top;
-    own->top = timer->parent;
-    own->skipped = timer->skipped_outside;
+    gputime_timer *timer = own->frame.top;
+    gti_stack_set_top(own, timer->parent);
+    own->frame.skipped = timer->skipped_outside;
     timer->pushed = false;
     return gti_timer_close(timer);
 }
@@ -234,41 +251,49 @@ gputime_status gputime_pop(void) {
 }
 
 /* A scope is its thread and its depth; or 0 if it opened while the pool was dormant. */
-static uint64_t scope_at(const own_state *own) {
+static uint64_t scope_at(const gti_stack *own) {
     return (uint64_t)((uintptr_t)own / 16) << 32 | own->depth;
 }
 
 uint64_t gti_pool_open_scope(const char *name, const gputime_stream *stream) {
-    own_state *own = find_own();
+    gti_stack *own = find_own();
     push(own, name, stream);
-    return own->depth ? scope_at(own) : 0;
+    return own->depth > own->frame.base ? scope_at(own) : 0;
+}
+
+void gti_stack_unwind(gti_stack *own, uint32_t depth, const char *why) {
+    while (own->depth > depth) {
+        if (own->depth == own->frame.base) {
+            gti_stack_leave(own);
+            continue;
+        }
+        uint32_t innermost = own->depth;
+        gputime_timer *timer = gti_pool_current();
+        if (timer) {
+            drop_unclosed(timer, why);
+            gti_timer_raise(timer, &(gti_failure){.status = GPUTIME_ERROR_STATE,
+                                                  .drop = GPUTIME_DROP_UNCLOSED,
+                                                  .what = why});
+        }
+        if (own->depth == innermost) /* the error handler may have popped it */
+            pop(own);
+    }
 }
 
 /* Drops what was left open inside a scope. Whether its own region is then the innermost. */
-GTI_RARE static bool unwind_to(own_state *own, uint64_t scope) {
-    static const char *const left_open = "a scope around it ended while the region was open";
-    uint32_t depth = (uint32_t)scope;
+GTI_RARE static bool unwind_to(gti_stack *own, uint64_t scope) {
+    uint32_t depth = scope ? (uint32_t)scope : own->frame.base;
     if (scope && (scope >> 32 != scope_at(own) >> 32 || own->depth < depth)) {
         gti_raise(GPUTIME_ERROR_STATE,
                   "a scope ended on another thread, or after a pop had closed its region");
         return false;
     }
-    while (own->depth > depth) {
-        gputime_timer *timer = gti_pool_current();
-        if (timer) {
-            drop_unclosed(timer, left_open);
-            gti_timer_raise(timer, &(gti_failure){.status = GPUTIME_ERROR_STATE,
-                                                  .drop = GPUTIME_DROP_UNCLOSED,
-                                                  .what = left_open});
-        }
-        if (own->depth > depth) /* the error handler may have popped it */
-            pop(own);
-    }
+    gti_stack_unwind(own, depth, "a scope around it ended while the region was open");
     return scope && own->depth == depth;
 }
 
 void gputime_close_scope_(uint64_t scope) {
-    own_state *own = find_own();
+    gti_stack *own = find_own();
     if (scope == scope_at(own) || unwind_to(own, scope))
         pop(own);
 }

@@ -135,6 +135,7 @@ static bool prepare(gputime_timer *timer, gti_region *region, const gputime_stre
     gti_request request = {
         .stream = *stream,
         .parent = backend->includes_children ? enclosing_region(outer, backend) : NULL,
+        .path = timer->pushed ? timer->node : NULL,
         .timeline = timer->node && atomic_load_explicit(&gti_sink, memory_order_relaxed),
     };
     region->ticket.place = (gti_place){0};
@@ -173,6 +174,9 @@ static gputime_status begin_on_device(gputime_timer *timer, const gti_backend *b
         undo_start(timer, region, bound);
         return refuse(timer, backend, device, outer, &failure);
     }
+    details->watched = backend->adopt && timer->pushed ? timer->node : NULL;
+    if (details->watched)
+        details->strays_before = atomic_load_explicit(&timer->node->strays, memory_order_relaxed);
     enter_recording(timer, GTI_TO_MEASURE);
     atomic_store_explicit(&details->open, region, memory_order_release);
     gti_tidy(); /* the stop may come from another thread, or from a forked child */
@@ -281,6 +285,9 @@ __attribute__((noinline)) static gputime_status end_on_device(gputime_timer *tim
     region->ticket.work = timer->work;
     gti_timer_lock(timer);
     atomic_store_explicit(&details->open, NULL, memory_order_relaxed);
+    if (details->watched)
+        gti_tally_count_commands(&timer->account->tally, 0,
+                                 atomic_load(&details->watched->strays) - details->strays_before);
     details->ready = gti_flight_add(timer, region, closing, &notice);
     gti_release(&timer->lock);
     gti_tidy();

@@ -6,6 +6,7 @@
 #ifndef GTI_THREADS_H
 #define GTI_THREADS_H
 
+#include "core/actor.h"
 #include "core/names.h"
 
 typedef struct gti_thread {
@@ -46,6 +47,11 @@ void gti_path_release(gti_node *);
 
 /* One more use of a path that is held. */
 void gti_path_share(gti_node *);
+
+/* A number by which to find a path that is held, until a reset takes it out of the tree; and the
+ * path with that number, now held, or NULL. */
+uint32_t gti_path_number(gti_node *);
+gti_node *gti_path_hold_numbered(uint32_t number);
 
 /* Hold `visit_lock` for the rest. */
 

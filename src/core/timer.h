@@ -30,6 +30,12 @@ static inline void gti_account_clear(gti_account *account) {
     account->stream = 0;
 }
 
+/* A pooled timer's account for gti_all_devices is what reads of the timer give. Reports give its
+ * shares. */
+static inline bool gti_is_share_of(const gti_account *share, const gti_account *whole) {
+    return whole->device == &gti_all_devices && share != whole && share->backend == whole->backend;
+}
+
 /* What the core knows of a region, and so of each sample that it gives. */
 typedef struct gti_ticket {
     const gti_backend *backend;
@@ -67,7 +73,9 @@ typedef struct gti_details {
     size_t max_pending;
     uint64_t tag;
     unsigned apis;
-    unsigned refusals;   /* in a row, at the backlog's limit */
+    unsigned refusals; /* in a row, at the backlog's limit */
+    gti_node *watched; /* the open region's path, if its `strays` are commands that it lacks */
+    uint32_t strays_before;
     gti_failure failure; /* why the open region is lost */
 
     /* Written under the lock. */
@@ -114,6 +122,7 @@ struct gputime_timer {
     uint8_t last;
     bool has_kept_child; /* while its thread sheds timers */
     bool unit_released;  /* a reset has passed, so work may come in another unit */
+    atomic_uint entered; /* how often its thread is in a gputime_enter of this path */
     gti_account first_account;
     char *unit; /* or NULL */
 
@@ -218,7 +227,7 @@ void gti_timer_clear(gputime_timer *);
 
 /* ---- start_stop.c ---- */
 
-/* Start and stop, for a timer that is not NULL. `outer` is the pushed timer around it, or NULL. */
+/* Start and stop, for a timer that is not NULL. `outer` is the timer around a push, or NULL. */
 gputime_status gti_timer_open(gputime_timer *, const gputime_stream *, gputime_timer *outer);
 gputime_status gti_timer_close(gputime_timer *);
 

@@ -176,6 +176,12 @@ const gti_node *gti_node_next(const gti_node *node) {
     return node ? node->next_sibling : NULL;
 }
 
+bool gti_node_is_within(const gti_node *node, const gti_node *outer) {
+    while (node && node != outer)
+        node = node->parent;
+    return node == outer;
+}
+
 void gti_node_path(const gti_node *node, const char **names) {
     for (; node; node = node->parent)
         names[node->depth - 1] = node->name;

@@ -42,8 +42,9 @@ typedef struct gti_node {
     uint32_t depth;  /* 1 at the top */
     uint64_t serial; /* is never used again in its tree */
     uint32_t hash;
-    uint32_t users;        /* the pool's */
-    struct gti_node *twin; /* likewise */
+    uint32_t users;          /* the pool's */
+    struct gti_node *twin;   /* likewise */
+    _Atomic uint32_t strays; /* likewise: commands added beneath it by threads that entered it */
     uint32_t name_length;
     char name[];
 } gti_node;
@@ -83,6 +84,9 @@ void gti_node_clear(gti_node *);
 
 /* Depth first, parents before children: start with `first_top`, and end at NULL. */
 const gti_node *gti_node_next(const gti_node *);
+
+/* Whether the first is the second or lies beneath it. NULL is the top, above every node. */
+bool gti_node_is_within(const gti_node *, const gti_node *outer);
 
 /* Fills in `depth` names, outermost first. */
 void gti_node_path(const gti_node *, const char **names);

@@ -187,6 +187,8 @@ static void put_figures(gti_out *out, const gti_row *row) {
     if (stats.dropped)
         put_drops(out, tally);
     put_nonzero(out, "open", row->open);
+    put_nonzero(out, "uncounted", stats.uncounted);
+    put_nonzero(out, "commands", gti_tally_commands(tally));
     put_count(out, "total_ns", stats.total_ns);
     put_count(out, "min_ns", stats.min_ns);
     put_count(out, "max_ns", stats.max_ns);

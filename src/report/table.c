@@ -5,7 +5,15 @@
 #include <stdlib.h>
 
 /* The notes up to GTI_DROP_REASONS are the reasons for drops. */
-enum { PENDING = GTI_DROP_REASONS, OPEN, TOO_SHORT, SEVERAL_STREAMS, MIXED_UNITS, NOTES };
+enum {
+    PENDING = GTI_DROP_REASONS,
+    OPEN,
+    UNCOUNTED,
+    TOO_SHORT,
+    SEVERAL_STREAMS,
+    MIXED_UNITS,
+    NOTES
+};
 
 static const char *const advice[NOTES] = {
     [GPUTIME_DROP_NONE] =
@@ -43,6 +51,10 @@ static const char *const advice[NOTES] = {
     [PENDING] = "the device had not finished them, so they are not in the figures. Call "
                 "gputime_wait_all() before the report.",
     [OPEN] = "not in the figures yet. Report after the pop or the stop.",
+    [UNCOUNTED] = "other threads launched these commands on the region's streams, and their time "
+                  "is not in it. If they are its work, as PyTorch's backward pass is, use a span "
+                  "or gputime_cuda_launched(); threads with regions of their own must also call "
+                  "gputime_enter().",
     [TOO_SHORT] =
         "Too short for the method, whose own cost is much of the reading. Time more work in "
         "one region, or use busy time or gputime_bench().",
@@ -65,8 +77,12 @@ typedef struct sheet {
     bool several_devices; /* of one API, so that rows must say which */
 } sheet;
 
+static bool is_launched(const gti_row *row) {
+    return strcmp(row->key.measure, "launched") == 0;
+}
+
 static bool is_busy(const gti_row *row) {
-    return strcmp(row->key.measure, "busy") == 0;
+    return strcmp(row->key.measure, "busy") == 0 || is_launched(row);
 }
 
 static bool same_device(const gti_row_key *a, const gti_row_key *b) {
@@ -126,8 +142,10 @@ static const char *mark_row(char mark[static 3 * NOTES + 2], sheet *view, const 
     uint64_t amounts[NOTES] = {
         [PENDING] = row->pending,
         [OPEN] = row->open,
+        [UNCOUNTED] = stats->uncounted,
         [TOO_SHORT] = too_short,
-        [SEVERAL_STREAMS] = stats->count > 1 && row->stream == GTI_SEVERAL_STREAMS,
+        [SEVERAL_STREAMS] =
+            stats->count > 1 && row->stream == GTI_SEVERAL_STREAMS && !is_launched(row),
         [MIXED_UNITS] = row->tally.mixed_units,
     };
     memcpy(amounts, stats->drops, GTI_DROP_REASONS * sizeof *amounts);
@@ -280,14 +298,14 @@ static void put_paragraph(gti_out *out, const char *text) {
 }
 
 static void put_note(gti_out *out, const sheet *view, size_t note) {
+    static const char *const counted[] = {"pending", "still open", "uncounted"};
     char lead[2 * GTI_CELL_SIZE] = "";
     uint64_t amount = view->amounts[note];
     if (note < GTI_DROP_REASONS)
         gti_print(lead, sizeof lead, "%" PRIu64 " dropped (%s): ", amount,
                   gti_reason_name((int)note));
-    else if (note <= OPEN)
-        gti_print(lead, sizeof lead, "%" PRIu64 " %s: ", amount,
-                  note == OPEN ? "still open" : "pending");
+    else if (note <= UNCOUNTED)
+        gti_print(lead, sizeof lead, "%" PRIu64 " %s: ", amount, counted[note - PENDING]);
     char text[NOTE_SIZE];
     put_paragraph(
         out, gti_print(text, sizeof text, "[%u] %s%s", view->numbers[note], lead, advice[note]));

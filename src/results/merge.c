@@ -19,6 +19,8 @@ static bool rows_fit(const gti_row *a, const gti_row *b) {
            can_add(a->tally.total_ns, b->tally.total_ns) && can_add(a->pending, b->pending) &&
            can_add(a->open, b->open) &&
            can_add(gti_tally_dropped(&a->tally), gti_tally_dropped(&b->tally)) &&
+           can_add(gti_tally_commands(&a->tally), gti_tally_commands(&b->tally)) &&
+           can_add(gti_tally_uncounted(&a->tally), gti_tally_uncounted(&b->tally)) &&
            isfinite(a->tally.work + b->tally.work);
 }
 

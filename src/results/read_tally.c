@@ -48,6 +48,15 @@ static bool read_drops(gti_object row, gti_tally *tally) {
                       sum, dropped);
 }
 
+static bool read_commands(gti_object row, gti_tally *tally) {
+    uint64_t commands = 0;
+    uint64_t uncounted = 0;
+    return gti_read_integer(row, "commands", GTI_OPTIONAL, &commands) &&
+           gti_read_integer(row, "uncounted", GTI_OPTIONAL, &uncounted) &&
+           (gti_tally_count_commands(tally, commands, uncounted) ||
+            gti_refuse(row.problem, "out of memory"));
+}
+
 static bool read_work(gti_object row, gti_tally *tally) {
     const char *unit = "";
     if (!gti_read_number(row, "work", &tally->work) ||
@@ -238,5 +247,6 @@ bool gti_read_tally(gti_object row, gti_tally *tally) {
         if (!estimate_histogram(stated, tally))
             return gti_refuse(row.problem, "out of memory");
     }
-    return read_moments(row, tally) && read_drops(row, tally) && read_work(row, tally);
+    return read_moments(row, tally) && read_drops(row, tally) && read_commands(row, tally) &&
+           read_work(row, tally);
 }

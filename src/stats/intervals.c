@@ -35,14 +35,39 @@ static int by_start(const void *left, const void *right) {
     return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
 }
 
-uint64_t gti_intervals_union(gti_intervals *set, gti_interval *extent) {
+static void sort(gti_intervals *set) {
     gti_interval *items = set->items;
     for (uint32_t i = 1; i < set->count; i++) {
         if (items[i].start_ns < items[i - 1].start_ns) { /* one stream's are in order already */
             qsort(items, set->count, sizeof *items, by_start);
-            break;
+            return;
         }
     }
+}
+
+uint64_t gti_intervals_fold(gti_intervals *set, uint64_t final_ns) {
+    if (!set->count)
+        return 0;
+    sort(set);
+    uint64_t gaps_ns = 0;
+    gti_interval *last = set->items;
+    for (const gti_interval *next = last + 1; next < set->items + set->count; next++) {
+        if (next->start_ns > last->end_ns && next->start_ns > final_ns) {
+            *++last = *next;
+            continue;
+        }
+        if (next->start_ns > last->end_ns)
+            gaps_ns += next->start_ns - last->end_ns;
+        if (next->end_ns > last->end_ns)
+            last->end_ns = next->end_ns;
+    }
+    set->count = (uint32_t)(last - set->items) + 1;
+    return gaps_ns;
+}
+
+uint64_t gti_intervals_union(gti_intervals *set, gti_interval *extent) {
+    sort(set);
+    const gti_interval *items = set->items;
     uint64_t length = 0;
     uint64_t reached = items[0].start_ns;
     for (uint32_t i = 0; i < set->count; i++) {

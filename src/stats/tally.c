@@ -44,31 +44,44 @@ static void merge_samples(gti_tally *into, const gti_tally *from) {
     into->total_ns += from->total_ns;
 }
 
-static bool has_reasons(gti_tally *tally) {
-    if (!tally->reasons) {
-        tally->reasons = calloc(GTI_DROP_REASONS, sizeof *tally->reasons);
-        if (tally->reasons)
-            tally->reasons[GPUTIME_DROP_MEMORY] = tally->dropped;
+static bool has_counts(gti_tally *tally) {
+    if (!tally->counts) {
+        tally->counts = calloc(1, sizeof *tally->counts);
+        if (tally->counts)
+            tally->counts->drops[GPUTIME_DROP_MEMORY] = tally->dropped;
     }
-    return tally->reasons != NULL;
+    return tally->counts != NULL;
 }
 
 void gti_tally_drop(gti_tally *tally, gputime_drop reason, uint64_t count) {
-    if (count && has_reasons(tally))
-        tally->reasons[reason] += count;
+    if (count && has_counts(tally))
+        tally->counts->drops[reason] += count;
     tally->dropped += count;
 }
 
 uint64_t gti_tally_drops(const gti_tally *tally, gputime_drop reason) {
-    if (tally->reasons)
-        return tally->reasons[reason];
+    if (tally->counts)
+        return tally->counts->drops[reason];
     return reason == GPUTIME_DROP_MEMORY ? tally->dropped : 0;
 }
 
+bool gti_tally_count_commands(gti_tally *tally, uint64_t commands, uint64_t uncounted) {
+    if (!commands && !uncounted)
+        return true;
+    if (!has_counts(tally))
+        return false;
+    tally->counts->commands += commands;
+    tally->counts->uncounted += uncounted;
+    return true;
+}
+
 bool gti_tally_merge(gti_tally *into, const gti_tally *from) {
-    if ((from->dropped && !has_reasons(into)) ||
+    uint64_t commands = gti_tally_commands(from);
+    uint64_t uncounted = gti_tally_uncounted(from);
+    if (((from->dropped || commands || uncounted) && !has_counts(into)) ||
         !gti_histogram_merge(&into->histogram, &from->histogram))
         return false;
+    gti_tally_count_commands(into, commands, uncounted);
     if (from->count)
         merge_samples(into, from);
     if ((from->unit[0] || from->mixed_units) && takes_unit(into, from->unit, from->mixed_units)) {
@@ -110,6 +123,7 @@ void gti_tally_stats(const gti_tally *tally, gputime_stats *stats) {
         .stddev_ns = tally->count > 1 ? sqrt(tally->squares / (count - 1)) : 0,
         .work = tally->work,
         .work_per_second = tally->work_ns ? tally->work / ((double)tally->work_ns / 1e9) : 0,
+        .uncounted = gti_tally_uncounted(tally),
     };
     memcpy(stats->work_unit, tally->unit, sizeof stats->work_unit);
     for (gputime_drop reason = 0; tally->dropped && reason < (int)GTI_DROP_REASONS; reason++)
@@ -118,14 +132,14 @@ void gti_tally_stats(const gti_tally *tally, gputime_stats *stats) {
 
 void gti_tally_clear(gti_tally *tally) {
     gti_histogram_clear(&tally->histogram);
-    if (tally->reasons)
-        memset(tally->reasons, 0, GTI_DROP_REASONS * sizeof *tally->reasons);
-    *tally = (gti_tally){.histogram = tally->histogram, .reasons = tally->reasons};
+    if (tally->counts)
+        *tally->counts = (gti_tally_counts){0};
+    *tally = (gti_tally){.histogram = tally->histogram, .counts = tally->counts};
 }
 
 void gti_tally_free(gti_tally *tally) {
-    uint64_t *reasons = tally->reasons;
+    gti_tally_counts *counts = tally->counts;
     gti_histogram_free(&tally->histogram);
     *tally = (gti_tally){0};
-    free(reasons);
+    free(counts);
 }

@@ -8,6 +8,12 @@
 
 enum { GTI_DROP_REASONS = GPUTIME_DROP_UNCLOSED + 1, GTI_UNIT_SIZE = 32 };
 
+typedef struct gti_tally_counts {
+    uint64_t drops[GTI_DROP_REASONS];
+    uint64_t commands;  /* in the samples, where that is known */
+    uint64_t uncounted; /* as in gputime_stats */
+} gti_tally_counts;
+
 typedef struct gti_tally {
     uint64_t count, total_ns, min_ns, max_ns;
     double mean_ns;
@@ -22,7 +28,7 @@ typedef struct gti_tally {
     bool estimated;     /* some of the histogram was made up from a saved report's percentiles */
     uint32_t corrected; /* in a timer: samples that had the method's own cost taken off */
     uint64_t dropped;
-    uint64_t *reasons; /* see gti_tally_drops; most tallies never need them */
+    gti_tally_counts *counts; /* most tallies never need them */
 } gti_tally;
 
 /* False, with nothing changed, if memory ran out. Leaves the first sample to the caller. */
@@ -56,6 +62,17 @@ uint64_t gti_tally_drops(const gti_tally *, gputime_drop);
 
 static inline uint64_t gti_tally_dropped(const gti_tally *tally) {
     return tally->dropped;
+}
+
+/* Adds to those two counts. False, with nothing changed, if memory ran out. */
+bool gti_tally_count_commands(gti_tally *, uint64_t commands, uint64_t uncounted);
+
+static inline uint64_t gti_tally_commands(const gti_tally *tally) {
+    return tally->counts ? tally->counts->commands : 0;
+}
+
+static inline uint64_t gti_tally_uncounted(const gti_tally *tally) {
+    return tally->counts ? tally->counts->uncounted : 0;
 }
 
 uint64_t gti_tally_percentile(const gti_tally *, double percent);

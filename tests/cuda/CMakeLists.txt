@@ -7,7 +7,7 @@ target_link_libraries(cuda_fixture PUBLIC cuda_device test_main)
 
 gputime_test_program(cuda_driver SOURCES driver.c LIBRARIES cuda_fixture gputime)
 gputime_test_program(cuda_streams SOURCES streams.c per_thread.c LIBRARIES cuda_fixture gputime)
-foreach(name busy captures graphs simulated)
+foreach(name busy captures graphs launched ownership simulated)
   gputime_test_program(cuda_${name} SOURCES ${name}.c LIBRARIES cuda_fixture gputime)
 endforeach()
 gputime_test_program(cuda_lifetime SOURCES lifetime.c
@@ -18,7 +18,8 @@ foreach(name timeline failures)
 endforeach()
 target_link_libraries(test_cuda_failures PRIVATE test_allocator)
 
-foreach(name driver streams busy captures graphs timeline lifetime simulated failures)
+foreach(name driver streams busy launched ownership captures graphs timeline lifetime
+        simulated failures)
   gputime_test(cuda.${name}.standin COMMAND test_cuda_${name}
                ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>)
 endforeach()
@@ -32,7 +33,7 @@ function(gputime_cuda_gpu_test name fork)
   gputime_test(cuda.${name}.gpu COMMAND test_cuda_${name} ENVIRONMENT CK_FORK=${fork} LABELS gpu)
   set_tests_properties(cuda.${name}.gpu PROPERTIES RESOURCE_LOCK gpu)
 endfunction()
-foreach(name streams busy captures graphs timeline)
+foreach(name streams busy launched captures graphs timeline)
   gputime_cuda_gpu_test(${name} no)
 endforeach()
 gputime_cuda_gpu_test(driver yes)

@@ -1,6 +1,8 @@
 /* Busy regions inside each other, in the pool. */
 #include "opencl/fixture.h"
 
+#include <pthread.h>
+
 static gputime_timer *push(const char *name, gputime_stream stream) {
     ASSERT_OK(gputime_push(name, stream));
     return gputime_current();
@@ -115,7 +117,34 @@ START_TEST(descendants_on_another_device_are_left_out) {
 }
 END_TEST
 
+static void *spin_beneath(void *parent) {
+    ASSERT_OK(gputime_enter(*(gputime_parent *)parent));
+    ck_assert_ptr_null(GPUTIME_NEXT_EVENT());
+    gputime_timer *part = push("part", gputime_opencl(device.queue));
+    cl_event event = spin(part, device.queue, 100);
+    ASSERT_OK(gputime_pop());
+    assert_one(part, &event, 1);
+    ASSERT_OK(gputime_leave());
+    return NULL;
+}
+
+START_TEST(commands_of_threads_that_entered_are_said_to_be_missing) {
+    gputime_timer *outer = push("outer", gputime_opencl(device.queue));
+    gputime_parent parent = gputime_here();
+    ASSERT_OK(gputime_enter(parent));
+    cl_event own = spin(gputime_current(), device.queue, 100);
+    ASSERT_OK(gputime_leave());
+    pthread_t worker;
+    ck_assert_int_eq(pthread_create(&worker, NULL, spin_beneath, &parent), 0);
+    pthread_join(worker, NULL);
+    ASSERT_OK(gputime_pop());
+    assert_one(outer, &own, 1);
+    ck_assert_uint_eq(stats_of(outer).uncounted, 2);
+}
+END_TEST
+
 void add_nesting_tests(TCase *group, abilities able) {
+    tcase_add_test(group, commands_of_threads_that_entered_are_said_to_be_missing);
     tcase_add_test(group, a_region_includes_its_descendants);
     tcase_add_loop_test(group, a_long_outer_region_holds_no_finished_event, 0, 2);
     tcase_add_test(group, a_failed_command_costs_the_regions_around_it);

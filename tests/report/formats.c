@@ -248,8 +248,8 @@ START_TEST(csv_tells_that_it_is_partial) {
     ASSERT_OK(gti_pool_snapshot(&tree, false));
     gti_report report = {.tree = &tree, .origin = {"solver", "node7", 42, 3, 1, true}};
     const char *csv = report_text(&report, GPUTIME_CSV);
-    ASSERT_HAS(csv, ",host,pid,rank,refused,partial\n");
-    ASSERT_HAS(csv, ",node7,42,3,0,1\n");
+    ASSERT_HAS(csv, ",host,pid,rank,refused,partial,");
+    ASSERT_HAS(csv, ",node7,42,3,0,1,");
     gti_tree_free(&tree);
 }
 

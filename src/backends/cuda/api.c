@@ -14,6 +14,8 @@ GTI_NOT_BUILT(cuda, span, GPUTIME_BACKEND_CUDA_SPAN, GPUTIME_CUDA_PER_THREAD,
 #ifndef GTI_HAVE_CUPTI
 GTI_NOT_BUILT(cuda, busy, GPUTIME_BACKEND_CUDA_BUSY, GPUTIME_CUDA_PER_THREAD,
               "the headers of CUDA 12 or later and of CUPTI");
+GTI_NOT_BUILT(cuda, launched, GPUTIME_BACKEND_CUDA_LAUNCHED, 0,
+              "the headers of CUDA 12 or later and of CUPTI");
 
 bool gti_cu_attach(void *unused) {
     (void)unused;
@@ -21,6 +23,10 @@ bool gti_cu_attach(void *unused) {
     return false;
 }
 #endif
+
+gputime_stream gputime_cuda_launched(void) {
+    return (gputime_stream){.backend = GPUTIME_BACKEND_CUDA_LAUNCHED};
+}
 
 static bool name_module(const gti_launch *launch) {
     static const char variable[] = "CUDA_INJECTION64_PATH";
@@ -34,7 +40,8 @@ static bool name_module(const gti_launch *launch) {
 const gti_api gti_cuda_api = {
     .bit = GPUTIME_CUDA,
     .name = "cuda",
-    .backends = (const gti_backend *const[]){&gti_cuda_span, &gti_cuda_busy, NULL},
+    .backends =
+        (const gti_backend *const[]){&gti_cuda_span, &gti_cuda_busy, &gti_cuda_launched, NULL},
     .interception = &(const gti_interception){.prepare = name_module, .attach = gti_cu_attach},
 #ifdef GTI_HAVE_CUDA
     .open_rig = gti_open_cuda_rig,

@@ -7,7 +7,7 @@
 #include "core/rig.h"
 
 extern const gti_api gti_cuda_api;
-extern const gti_backend gti_cuda_span, gti_cuda_busy;
+extern const gti_backend gti_cuda_span, gti_cuda_busy, gti_cuda_launched;
 
 /* Runs inside the process's first cuInit. */
 bool gti_cu_attach(void *unused);

@@ -1,5 +1,7 @@
 #include "backends/cuda/claims.h"
-#include "platform/lock.h"
+
+#include "backends/cuda/api.h"
+#include "core/owners.h"
 
 #include <stdlib.h>
 
@@ -13,19 +15,16 @@ typedef struct claim {
     uint64_t first_buffer, last_buffer; /* between which its records lie */
     uint64_t losses;                    /* `losses` when it was made */
     uint32_t correlation;
+    unsigned round; /* the ledger's */
     bool may_go_unrecorded;
     bool one_record; /* that record settles it */
     bool heard;
 } claim;
 
-atomic_size_t gti_claims_wanted;
-
 static const gti_failure unknown_stream = {
     .status = GPUTIME_ERROR_UNSUPPORTED,
     .drop = GPUTIME_DROP_RECORDS_LOST,
     .what = "the region holds a CUDA call whose stream gputime cannot tell"};
-
-static _Atomic(gti_claims_hook) hook;
 
 static claim *buckets[BUCKETS]; /* the unsettled, by correlation id */
 static claim *made, *spare;     /* the settled leave `made` when a buffer returns */
@@ -53,7 +52,7 @@ static void settle(claim *settled) {
         link = &(*link)->next_in_bucket;
     *link = settled->next_in_bucket;
     count_claims(settled->context, -1);
-    gti_ledger_settle(settled->ledger);
+    gti_ledger_settle(settled->ledger, settled->round);
     settled->ledger = NULL;
     settled_count++;
 }
@@ -102,10 +101,17 @@ static void sweep(void) {
     settled_count = 0;
 }
 
-void gti_claim(gti_ledger *ledger, const gti_cupti_call *call) {
+static gti_place place_of(const gti_cupti_call *call) {
+    const gti_cu_stream *stream = &call->stream;
+    return stream->handle ? (gti_place){stream->context->device, stream->key} : (gti_place){0};
+}
+
+static void make_claim(gti_ledger *ledger, void *given) {
+    const gti_cupti_call *call = given;
+    unsigned round;
     if (!call->stream.handle)
         gti_ledger_fail(ledger, &unknown_stream);
-    if (!call->stream.handle || !gti_ledger_expect(ledger, call))
+    if (!call->stream.handle || !gti_ledger_expect(ledger, place_of(call), &round))
         return;
     if (!spare && settled_count > BUCKETS) /* calls that fail return no buffer */
         sweep();
@@ -114,7 +120,7 @@ void gti_claim(gti_ledger *ledger, const gti_cupti_call *call) {
         gti_failure failure;
         gti_fail_memory(&failure);
         gti_ledger_fail(ledger, &failure);
-        gti_ledger_settle(ledger);
+        gti_ledger_settle(ledger, round);
         return;
     }
     if (spare)
@@ -134,6 +140,7 @@ void gti_claim(gti_ledger *ledger, const gti_cupti_call *call) {
                      .last_buffer = UNSEALED,
                      .losses = losses,
                      .correlation = call->correlation,
+                     .round = round,
                      .one_record = call->one_record,
                      .may_go_unrecorded = call->may_go_unrecorded};
     made = *bucket = added;
@@ -173,13 +180,14 @@ static void leave_call(uint32_t correlation, bool succeeded) {
 }
 
 static void hear_record(const gti_cupti_record *record) {
+    const gti_device *device = gti_cu_device(record->device, &(gti_failure){0});
     gti_acquire(&gti_claims_lock);
     EACH_CLAIM (each, record->correlation) {
         each->heard = true;
-        if (!record->timed)
+        if (!record->timed || !device)
             lose(each);
         else if (!record->ours)
-            gti_ledger_add(each->ledger, record);
+            gti_ledger_add(each->ledger, device, record->start_ns, record->end_ns);
         if (each->one_record)
             settle(each);
     }
@@ -211,7 +219,7 @@ static void listen_once(void) {
 }
 
 static bool enter_call(gti_cupti_call *call) {
-    if (!atomic_load_explicit(&gti_claims_wanted, memory_order_relaxed))
+    if (!atomic_load_explicit(&gti_launches_matter, memory_order_relaxed))
         return false;
     gti_failure ignored;
     if (call->stream.handle)
@@ -220,8 +228,10 @@ static bool enter_call(gti_cupti_call *call) {
         return false;
     if (!call->stream.context)
         call->stream.handle = NULL;
+    gti_site site = {&gti_cuda_api, place_of(call), call->stream.context};
+    gti_actor *launcher = gti_this_actor();
     gti_acquire(&gti_claims_lock);
-    atomic_load_explicit(&hook, memory_order_relaxed)(call);
+    gti_find_owners(launcher, &site, make_claim, call);
     bool claimed = made && made->correlation == call->correlation;
     gti_release(&gti_claims_lock);
     return claimed;
@@ -254,9 +264,8 @@ void gti_claims_submit(bool exiting) {
     gti_cupti_flush(faulted || exiting);
 }
 
-bool gti_claims_attach(gti_claims_hook wanted, gti_failure *failure) {
+bool gti_claims_attach(gti_failure *failure) {
     static const gti_cupti_watcher watcher = {enter_call, leave_call};
-    atomic_store(&hook, wanted);
     listen_once();
     if (!gti_cu_load(failure) || !gti_cupti_attach(failure))
         return false;
@@ -270,11 +279,11 @@ void gti_claims_detach(void) {
     gti_cupti_detach();
 }
 
-bool gti_claims_hold(gti_claims_hook wanted, gti_failure *failure) {
+bool gti_claims_hold(gti_failure *failure) {
     static atomic_uint held_in; /* a generation */
     if (atomic_load_explicit(&held_in, memory_order_acquire) == gti_generation)
         return true;
-    if (!gti_claims_attach(wanted, failure))
+    if (!gti_claims_attach(failure))
         return false;
     atomic_store(&held_in, gti_generation);
     return true;

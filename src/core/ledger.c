@@ -1,0 +1,167 @@
+#include "core/ledger.h"
+
+#include "core/tree.h"
+#include "platform/clock.h"
+
+#include <stdlib.h>
+
+/* The margin allows for error in putting a device's times on the host's clock. */
+enum { LEAST_FOLD = 1024, FOLD_MARGIN_NS = 10000000 };
+
+typedef struct device_part {
+    gti_share share;
+    gti_coverage coverage;
+} device_part;
+
+gti_lock gti_claims_lock = {.level = GTI_LEVEL_OWNERS};
+
+#define EACH_PART(each, ledger)                                                                    \
+    for (device_part * (each) = (device_part *)(ledger)->shares; (each);                           \
+         (each) = (device_part *)(each)->share.next)
+
+/* NULL if the ledger keeps no parts, or has failed for lack of memory. */
+static device_part *part_of(gti_ledger *ledger, const gti_device *device) {
+    if (!ledger->by_device || !device)
+        return NULL;
+    gti_share **link = &ledger->shares;
+    while (*link && (*link)->place.device != device)
+        link = &(*link)->next;
+    if (!*link && (*link = calloc(1, sizeof(device_part))))
+        (*link)->place.device = device;
+    if (!*link && !ledger->failure.drop)
+        gti_fail_memory(&ledger->failure);
+    return (device_part *)*link;
+}
+
+bool gti_ledger_expect(gti_ledger *ledger, gti_place place, unsigned *round) {
+    device_part *part = part_of(ledger, place.device);
+    if (ledger->failure.drop)
+        return false;
+    if (part)
+        part->share.place.stream = gti_join_streams(part->share.place.stream, place.stream);
+    *round = ledger->round;
+    ledger->unsettled_in[ledger->round]++;
+    size_t unsettled = atomic_load_explicit(&ledger->unsettled, memory_order_relaxed);
+    atomic_store_explicit(&ledger->unsettled, unsettled + 1, memory_order_relaxed);
+    return true;
+}
+
+static void fold(gti_ledger *ledger) {
+    if (!ledger->unsettled_in[!ledger->round]) {
+        if (ledger->round_began_ns > FOLD_MARGIN_NS)
+            ledger->final_ns = ledger->round_began_ns - FOLD_MARGIN_NS;
+        ledger->round = !ledger->round;
+        ledger->round_began_ns = gti_now();
+        ledger->whole.gaps_ns += gti_intervals_fold(&ledger->whole.intervals, ledger->final_ns);
+        EACH_PART (part, ledger)
+            part->coverage.gaps_ns +=
+                gti_intervals_fold(&part->coverage.intervals, ledger->final_ns);
+    }
+    uint32_t count = ledger->whole.intervals.count;
+    ledger->fold_at = count + count / 2;
+}
+
+void gti_ledger_add(gti_ledger *ledger, const gti_device *device, uint64_t start_ns,
+                    uint64_t end_ns) {
+    device_part *part = part_of(ledger, device);
+    gti_failure *failure = &ledger->failure;
+    if (failure->drop || ledger->abandoned)
+        return;
+    if (start_ns < ledger->final_ns) {
+        gti_fail(failure, GPUTIME_ERROR_DRIVER, GPUTIME_DROP_BAD_TIMESTAMPS,
+                 "the driver says that a command ran before it was launched");
+        return;
+    }
+    ledger->commands++;
+    if (gti_add_command(&ledger->whole.intervals, start_ns, end_ns, failure) && part &&
+        gti_add_command(&part->coverage.intervals, start_ns, end_ns, failure))
+        part->share.commands++;
+    if (ledger->whole.intervals.count >= ledger->fold_at + LEAST_FOLD)
+        fold(ledger);
+}
+
+void gti_ledger_fail(gti_ledger *ledger, const gti_failure *failure) {
+    if (!ledger->failure.drop)
+        ledger->failure = *failure;
+}
+
+void gti_ledger_settle(gti_ledger *ledger, unsigned round) {
+    ledger->unsettled_in[round]--;
+    size_t left = atomic_load_explicit(&ledger->unsettled, memory_order_relaxed) - 1;
+    if (!left && ledger->abandoned)
+        gti_ledger_free(ledger);
+    else
+        atomic_store_explicit(&ledger->unsettled, left, memory_order_release);
+}
+
+void gti_ledger_add_uncounted(gti_ledger *ledger, const gti_device *device, uint64_t commands) {
+    device_part *part = part_of(ledger, device);
+    if (part)
+        part->share.uncounted += commands;
+    ledger->uncounted += commands;
+}
+
+static uint64_t length_of(gti_coverage *coverage, gti_interval *extent) {
+    if (!coverage->intervals.count)
+        return 0;
+    return gti_intervals_union(&coverage->intervals, extent) - coverage->gaps_ns;
+}
+
+gti_progress gti_ledger_read(gti_ledger *ledger, gti_result *result) {
+    if (!gti_ledger_is_settled(ledger))
+        return GTI_WAITING;
+    result->uncounted = ledger->uncounted;
+    result->shares = ledger->shares;
+    if (ledger->failure.drop) {
+        result->failure = ledger->failure;
+        return GTI_DROPPED;
+    }
+    if (!ledger->commands) {
+        gti_fail(&result->failure, GPUTIME_OK, GPUTIME_DROP_EMPTY, "the region held no command");
+        return GTI_DROPPED;
+    }
+    gti_interval extent = {0};
+    result->duration_ns = length_of(&ledger->whole, &extent);
+    result->start_ns = extent.start_ns;
+    result->end_ns = extent.end_ns;
+    EACH_PART (part, ledger)
+        part->share.duration_ns = length_of(&part->coverage, &part->share.extent);
+    return GTI_MEASURED;
+}
+
+static void clear(gti_coverage *coverage) {
+    gti_intervals_clear(&coverage->intervals);
+    coverage->gaps_ns = 0;
+}
+
+gti_ledger *gti_ledger_recycle(gti_ledger *ledger) {
+    if (!gti_ledger_is_settled(ledger)) {
+        gti_acquire(&gti_claims_lock);
+        bool abandoned = ledger->abandoned = !gti_ledger_is_settled(ledger);
+        gti_release(&gti_claims_lock);
+        if (abandoned)
+            return NULL;
+    }
+    clear(&ledger->whole);
+    EACH_PART (part, ledger) {
+        clear(&part->coverage);
+        part->share = (gti_share){part->share.next, .place.device = part->share.place.device};
+    }
+    ledger->failure.drop = GPUTIME_DROP_NONE;
+    ledger->commands = ledger->uncounted = ledger->round_began_ns = ledger->final_ns = 0;
+    ledger->fold_at = 0;
+    return ledger;
+}
+
+void gti_ledger_free(gti_ledger *ledger) {
+    if (!ledger)
+        return;
+    while (ledger->shares) {
+        device_part *part = (device_part *)ledger->shares;
+        ledger->shares = part->share.next;
+        gti_intervals_free(&part->coverage.intervals);
+        free(part);
+    }
+    gti_intervals_free(&ledger->whole.intervals);
+    free(ledger);
+}

@@ -1,0 +1,55 @@
+/* What a busy or launched region has heard of the commands that it owns. It is apart from the
+ * region because a backend's claims on it may outlive a reset. */
+#ifndef GTI_LEDGER_H
+#define GTI_LEDGER_H
+
+#include "core/backend.h"
+#include "platform/lock.h"
+
+/* The time in which any of a set of commands ran. */
+typedef struct gti_coverage {
+    gti_intervals intervals;
+    uint64_t gaps_ns; /* within the first interval, which stands for all that were folded */
+} gti_coverage;
+
+typedef struct gti_ledger {
+    atomic_size_t unsettled; /* at 0, a closed region may read the rest without the lock */
+    bool abandoned;
+    bool by_device;
+    gti_failure failure; /* `drop` is GPUTIME_DROP_NONE while all is well */
+    gti_coverage whole;
+    uint64_t commands, uncounted;
+    gti_share *shares;
+
+    /* No command starts before its call. So once all calls of the older of two rounds are settled,
+     * what ran before the newer one began is final, and can be folded. */
+    unsigned round;
+    size_t unsettled_in[2];
+    uint64_t round_began_ns, final_ns;
+    uint32_t fold_at;
+} gti_ledger;
+
+/* Over owners, claims, and every ledger that has any. */
+extern gti_lock gti_claims_lock;
+
+/* Every write, each under the lock. A call that is expected is settled once, with its round, after
+ * its commands and failures; false means that the ledger wants no more calls. The first failure
+ * stands. */
+bool gti_ledger_expect(gti_ledger *, gti_place, unsigned *round);
+void gti_ledger_add(gti_ledger *, const gti_device *, uint64_t start_ns, uint64_t end_ns);
+void gti_ledger_fail(gti_ledger *, const gti_failure *);
+void gti_ledger_settle(gti_ledger *, unsigned round);
+void gti_ledger_add_uncounted(gti_ledger *, const gti_device *, uint64_t commands);
+
+static inline bool gti_ledger_is_settled(const gti_ledger *ledger) {
+    return !atomic_load_explicit(&ledger->unsettled, memory_order_acquire);
+}
+
+/* The backend contract's `poll`, for a closed region. */
+gti_progress gti_ledger_read(gti_ledger *, gti_result *);
+
+/* Clears a ledger for reuse and returns it; or returns NULL, leaving it to its last claim. */
+gti_ledger *gti_ledger_recycle(gti_ledger *);
+void gti_ledger_free(gti_ledger *);
+
+#endif

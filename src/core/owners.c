@@ -1,0 +1,173 @@
+#include "core/owners.h"
+
+#include <stdlib.h>
+
+/* Streams past this many share one count, which can only make `uncounted` too high. */
+enum { MAX_STREAMS = 256 };
+
+typedef struct gti_traffic {
+    gti_site site;
+    bool is_own;      /* the region was on this stream, or got a command of it */
+    uint64_t foreign; /* other threads' commands that it did not get */
+} gti_traffic;
+
+const gti_device gti_all_devices = {"", -1};
+atomic_size_t gti_launches_matter;
+
+static gti_owner *open_owners; /* newest first, so a region comes before those around it */
+static bool lending;
+
+static bool is_busy(const gti_owner *owner) {
+    return owner->site.place.stream != 0;
+}
+
+static void count_reasons_to_watch(int change) {
+    size_t count = atomic_load_explicit(&gti_launches_matter, memory_order_relaxed);
+    atomic_store_explicit(&gti_launches_matter, count + (size_t)change, memory_order_relaxed);
+}
+
+static bool make_room_for_a_stream(gti_owner *owner) {
+    if (owner->streams < owner->capacity)
+        return true;
+    unsigned capacity = owner->capacity ? 4 * owner->capacity : 1;
+    gti_traffic *traffic =
+        capacity <= MAX_STREAMS ? realloc(owner->traffic, capacity * sizeof *traffic) : NULL;
+    if (traffic) {
+        owner->traffic = traffic;
+        owner->capacity = capacity;
+    }
+    return traffic != NULL;
+}
+
+static gti_traffic *traffic_on(gti_owner *owner, const gti_site *site) {
+    for (unsigned at = 0; at < owner->streams; at++)
+        if (gti_same_stream(&owner->traffic[at].site, site))
+            return &owner->traffic[at];
+    if (make_room_for_a_stream(owner))
+        owner->traffic[owner->streams++] = (gti_traffic){.site = *site};
+    return &owner->traffic[owner->streams - 1];
+}
+
+bool gti_owner_prepare(gti_owner *owner, const gti_site *site, const gti_request *request,
+                       gti_place *place, gti_failure *failure) {
+    owner->site = *site;
+    owner->path = request->path;
+    owner->streams = 0;
+    if (!is_busy(owner))
+        *place = (gti_place){.device = &gti_all_devices};
+    if (!owner->ledger)
+        owner->ledger = calloc(1, sizeof *owner->ledger);
+    if (!owner->ledger || !make_room_for_a_stream(owner))
+        return gti_fail_memory(failure);
+    owner->ledger->by_device = !is_busy(owner);
+    if (is_busy(owner))
+        traffic_on(owner, site)->is_own = true;
+    return true;
+}
+
+bool gti_owner_begin(void *region, gti_failure *failure) {
+    gti_owner *owner = region;
+    gti_actor *actor = gti_this_actor();
+    if (!actor)
+        return gti_fail_memory(failure);
+    gti_acquire(&gti_claims_lock);
+    owner->actor = actor;
+    owner->entry = actor->entry;
+    actor->owners++;
+    owner->next = open_owners;
+    owner->link = &open_owners;
+    if (open_owners)
+        open_owners->link = &owner->next;
+    open_owners = owner;
+    count_reasons_to_watch(is_busy(owner) || lending ? 1 : 2);
+    lending |= !is_busy(owner);
+    gti_release(&gti_claims_lock);
+    return true;
+}
+
+static void stop_owning(gti_owner *owner) {
+    gti_acquire(&gti_claims_lock);
+    *owner->link = owner->next;
+    if (owner->next)
+        owner->next->link = owner->link;
+    count_reasons_to_watch(-1);
+    for (const gti_traffic *on = owner->traffic; on < owner->traffic + owner->streams; on++)
+        if (on->is_own && on->foreign)
+            gti_ledger_add_uncounted(owner->ledger, on->site.place.device, on->foreign);
+    gti_actor_release(owner->actor);
+    owner->actor = NULL;
+    gti_release(&gti_claims_lock);
+}
+
+gti_closing gti_owner_end(void *region, gti_failure *failure) {
+    (void)failure;
+    gti_owner *owner = region;
+    stop_owning(owner);
+    return gti_ledger_is_settled(owner->ledger) ? GTI_FINISHED : GTI_IN_FLIGHT;
+}
+
+gti_progress gti_owner_poll(void *region, bool thorough, gti_result *result) {
+    (void)thorough;
+    return gti_ledger_read(((gti_owner *)region)->ledger, result);
+}
+
+void gti_owner_release(void *region) {
+    gti_owner *owner = region;
+    if (owner->actor)
+        stop_owning(owner);
+    owner->ledger = gti_ledger_recycle(owner->ledger);
+}
+
+void gti_owner_dispose(void *region) {
+    gti_owner *owner = region;
+    gti_ledger_free(owner->ledger);
+    free(owner->traffic);
+}
+
+static bool is_linked(const gti_entry *entry, uint16_t number) {
+    for (unsigned at = 0; entry && at < GTI_MAX_LINKS && entry->links[at]; at++)
+        if (entry->links[at] == number)
+            return true;
+    return false;
+}
+
+/* Whether the thread is at work in the region or beneath it. A region that was started, not pushed,
+ * holds all that its thread does. */
+static bool is_beneath(const gti_actor *actor, const gti_owner *owner) {
+    const gti_entry *entry = actor->entry;
+    if (actor == owner->actor && owner->entry == entry)
+        return true;
+    if (actor != owner->actor && !is_linked(entry, owner->actor->number))
+        return false;
+    return !owner->path || gti_node_is_within(entry->path, owner->path);
+}
+
+void gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_step claim, void *call) {
+    const gti_actor *holder = gti_actor_launches(launcher, site);
+    bool a_busy_child_has_it = false;
+    for (gti_owner *owner = open_owners; owner; owner = owner->next) {
+        if (owner->site.api != site->api)
+            continue;
+        bool owns = holder && is_beneath(holder, owner);
+        if (owns && is_busy(owner)) {
+            bool from_child = a_busy_child_has_it && owner->path &&
+                              owner->site.place.device == site->place.device;
+            owns = holder == launcher &&
+                   (from_child || !site->place.stream || gti_same_stream(&owner->site, site));
+            a_busy_child_has_it |= owns && owner->path;
+        }
+        if (owns) {
+            claim(owner->ledger, call);
+            traffic_on(owner, site)->is_own = true;
+        } else if (owner->actor != launcher) {
+            traffic_on(owner, site)->foreign++;
+        }
+    }
+}
+
+void gti_owners_forget(void) {
+    open_owners = NULL;
+    lending = false;
+    atomic_store(&gti_launches_matter, 0);
+    gti_actors_forget();
+}

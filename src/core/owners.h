@@ -1,0 +1,44 @@
+/* Who owns a command. A backend that hears of launches builds its busy and launched regions on an
+ * owner, and asks at each launch whose ledgers the command goes to. */
+#ifndef GTI_OWNERS_H
+#define GTI_OWNERS_H
+
+#include "core/actor.h"
+
+typedef struct gti_owner {
+    gti_site site;        /* a busy region's stream; a launched one has only the API */
+    const gti_node *path; /* NULL unless it was pushed */
+    gti_ledger *ledger;
+
+    /* Under gti_claims_lock, while it is open. */
+    gti_actor *actor;
+    const gti_entry *entry; /* its thread's innermost at the start */
+    struct gti_owner *next, **link;
+    struct gti_traffic *traffic; /* on each stream since the start */
+    unsigned streams, capacity;
+} gti_owner;
+
+/* The end of a backend's `prepare`. Gives a launched region its place. */
+bool gti_owner_prepare(gti_owner *, const gti_site *, const gti_request *, gti_place *,
+                       gti_failure *);
+
+/* The other slots, for a region that opens with its owner. */
+bool gti_owner_begin(void *region, gti_failure *);
+gti_closing gti_owner_end(void *region, gti_failure *);
+gti_progress gti_owner_poll(void *region, bool thorough, gti_result *);
+void gti_owner_release(void *region);
+void gti_owner_dispose(void *region);
+
+/* Not 0 while launches matter: while an owner is open, and from the first launched region on, as
+ * lending goes by who launched on a stream before. */
+extern atomic_size_t gti_launches_matter;
+
+/* Calls `claim` for each region that owns a command which the calling thread, `launcher`, is about
+ * to launch. Hold gti_claims_lock. */
+typedef void (*gti_claim_step)(gti_ledger *, void *call);
+void gti_find_owners(gti_actor *launcher, const gti_site *, gti_claim_step claim, void *call);
+
+/* In a forked child, with no lock. */
+void gti_owners_forget(void);
+
+#endif
