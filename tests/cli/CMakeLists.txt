@@ -32,9 +32,7 @@ if(GPUTIME_HAVE_CUPTI)
 endif()
 if(GPUTIME_HAVE_OPENCL)
   include(../support/opencl.cmake)
-  add_library(faulty_layer MODULE faulty_layer.c ${PROJECT_SOURCE_DIR}/src/backends/opencl/layer/info.c)
-  set_target_properties(faulty_layer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  target_link_libraries(faulty_layer PRIVATE gputime_vendor_headers)
+  test_layer(faulty_layer ../support/faulty_layer.c)
   gputime_test(cli.doctor.pocl COMMAND test_cli_doctor LABELS slow
                ENVIRONMENT ${command} FAULTY_LAYER=$<TARGET_FILE:faulty_layer>
                            OCLGRIND=${OCLGRIND_ICD})

@@ -2,6 +2,7 @@
 #include "support/opencl_device.h"
 
 #include <gputime/opencl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,6 +30,29 @@ static void fail_a_region_and_wait(opencl_device *device) {
     gputime_set_error_handler(report_and_exit, NULL);
     opencl_let_go(doomed, -1);
     pause();
+}
+
+static void *touch_queue(void *queue) {
+    CL_OK(clRetainCommandQueue(queue));
+    CL_OK(clReleaseCommandQueue(queue));
+    return NULL;
+}
+
+/* It would wait for ever if the layer held that queue's lock. */
+static void await_another_thread(void *queue, const gputime_error *error) {
+    pthread_t other;
+    pthread_create(&other, NULL, touch_queue, queue);
+    pthread_join(other, NULL);
+    puts(error->message);
+}
+
+static void fail_a_command(opencl_device *device) {
+    cl_command_queue queue = opencl_queue(device, 0);
+    cl_event gate = opencl_gate(device);
+    static cl_event failed;
+    gputime_set_error_handler(await_another_thread, queue);
+    opencl_spin_after(device, queue, 1, gate, &failed);
+    opencl_let_go(gate, -1);
 }
 
 int main(int argc, char **argv) {
@@ -64,6 +88,8 @@ int main(int argc, char **argv) {
     }
     if (strcmp(ending, "handler") == 0)
         fail_a_region_and_wait(&device);
+    if (strcmp(ending, "fail") == 0)
+        fail_a_command(&device);
     if (strcmp(ending, "vanish") == 0)
         _exit(0);
     opencl_close(&device);

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static opencl_device device;
@@ -208,6 +209,28 @@ static void abandon(void) {
     exit(0);
 }
 
+/* Prints the time from before a command buffer was made until it had run. */
+static void replay(void) {
+    cl_command_queue queue = opencl_queue(&device, 0);
+    struct timespec began;
+    struct timespec ended;
+    clock_gettime(CLOCK_MONOTONIC, &began);
+    opencl_replay(&device, queue, 10000, NULL);
+    clock_gettime(CLOCK_MONOTONIC, &ended);
+    printf("%ld\n", (ended.tv_sec - began.tv_sec) * 1000000000 + ended.tv_nsec - began.tv_nsec);
+    CL_OK(clReleaseCommandQueue(queue));
+}
+
+static void parts(void) {
+    for (int launches = 2; launches <= 3; launches++) {
+        opencl_device part = opencl_open_part(&device);
+        for (int i = 0; i < launches; i++)
+            opencl_spin(&part, part.queue, 1, NULL);
+        CL_OK(clFinish(part.queue));
+        opencl_close(&part);
+    }
+}
+
 static void platforms(void) {
     cl_platform_id ids[16];
     cl_uint count;
@@ -240,6 +263,8 @@ int main(int argc, char **argv) {
         {"end-main-thread", end_main_thread, true},
         {"fill-disk", fill_disk, true},
         {"abandon", abandon, true},
+        {"replay", replay, true},
+        {"parts", parts, true},
         {"observe", observe_device, true},
         {"fork", forks, false},
         {"platforms", platforms, false},

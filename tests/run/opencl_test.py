@@ -144,6 +144,11 @@ class Lifetime(Case):
         self.timed(BIN / "run_with_gputime", "pause")
         self.assertEqual(self.counts(), {"spin": OPENING + 10 + 2})
 
+    def test_an_error_handler_runs_under_no_lock(self):
+        done = self.timed(BIN / "run_with_gputime", "fail")
+        self.assertIn("a command in the region failed", done.stdout)
+        self.assertEqual(self.commands()["spin"]["dropped"], 1)
+
     def test_two_copies_are_one_process(self):
         done = self.timed(BIN / "run_with_gputime_static", "vanish")
         self.assertIn(": 1 process(es) left no final report", done.stderr)
@@ -159,7 +164,47 @@ class Lifetime(Case):
         self.assertIn("GPUTIME=off", self.timed(PROGRAM, "launch", "1").stderr)
 
 
+class Drivers(Case):
+    def with_fault(self, fault, **options):
+        """Launches five kernels, with the faulty layer between the command's and the driver."""
+        self.env |= {"FAULT": fault, "FAULTY": str(BIN / "libfaulty_layer.so")}
+        script = 'OPENCL_LAYERS=$FAULTY:$OPENCL_LAYERS exec "$0" launch 5'
+        return self.timed("sh", "-c", script, PROGRAM, **options)
+
+    def test_a_command_buffer_is_a_span_over_its_kernels(self):
+        wall_ns = int(self.timed(PROGRAM, "replay").stdout)
+        row = self.commands()["command buffer"]
+        self.assertEqual((row["measure"], row["count"], row["dropped"]), ("span", 1, 0))
+        # Its kernels turn ten million times, and no processor has a turn in a tenth of a ns.
+        self.assertTrue(1_000_000 < row["total_ns"] < wall_ns, row)
+
+    def test_each_sub_device_has_a_row(self):
+        self.timed(PROGRAM, "parts")
+        counts = {row["device"].partition(", part ")[2]: row["count"] for row in self.rows()}
+        expected = {"": 0, "1 (1 compute unit)": 2, "2 (1 compute unit)": 3}
+        self.assertEqual(counts, {part: count + OPENING for part, count in expected.items()})
+
+    def test_a_useless_clock_gives_drops_and_the_cause(self):
+        for fault in ("constant_clock", "ticks_each_second"):
+            self.assertIn("was not timed: the device's clock", self.with_fault(fault).stderr)
+            row = self.commands()["spin"]
+            self.assertEqual((row["count"], row["dropped"]), (0, 5 + OPENING))
+
+    def test_missing_times_lose_no_slice(self):
+        trace = self.folder / "trace.json"
+        for fault in ("no_queued_time", "zero_marks"):
+            self.with_fault(fault, options=["--trace", trace])
+            names = [event["name"] for event in json.loads(trace.read_text()) if event["ph"] == "X"]
+            self.assertEqual(names, ["spin"] * (5 + OPENING))
+
+
 class Loaders(Case):
+    def test_a_newer_loader_starts_ends_and_unloads_the_layer(self):
+        self.env["OUTER"] = str(BIN / "librun_new_loader.so")
+        script = 'INNER_LAYER=$OPENCL_LAYERS OPENCL_LAYERS=$OUTER exec "$0" launch 5'
+        self.timed("sh", "-c", script, PROGRAM)
+        self.assertEqual(self.counts(), {"spin": 5 + OPENING})
+
     def test_the_users_layers_work_in_children_too(self):
         self.env["OPENCL_LAYERS"] = str(BIN / "librun_layer.so")
         done = self.timed(PROGRAM, "spawn")

@@ -8,6 +8,17 @@ if(GPUTIME_HAVE_OPENCL AND OPENCL_LIBRARY AND NOT TARGET opencl_device)
   target_link_libraries(opencl_device PUBLIC gputime_vendor_headers ${OPENCL_LIBRARY})
 endif()
 
+# test_layer(NAME SOURCE) builds bin/libNAME.so, a layer for the OpenCL loader.
+function(test_layer name source)
+  if(NOT TARGET ${name})
+    add_library(${name} MODULE ${source} ${PROJECT_SOURCE_DIR}/tests/support/layer_entry.c
+                               ${PROJECT_SOURCE_DIR}/src/backends/opencl/layer/info.c)
+    target_link_libraries(${name} PRIVATE gputime_vendor_headers ${CMAKE_DL_LIBS})
+    set_target_properties(${name} PROPERTIES
+                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  endif()
+endfunction()
+
 # The environment that picks each driver. PoCL gets two devices. A driver that is not installed
 # leaves the loader with no platform, which is a skip.
 set(OPENCL_ON_pocl OCL_ICD_VENDORS=pocl.icd "POCL_DEVICES=pthread pthread")
