@@ -121,7 +121,7 @@ static void a_worker_traces(void) {
         time_steps(100);
         gputime_set_trace("trace.json");
         time_steps(10);
-        exit(0);
+        _exit(gputime_set_trace(NULL)); /* a leak checker would find the parent's trace */
     }
     wait(NULL);
     time_steps(1);

@@ -15,7 +15,8 @@ static pthread_t start_thread(void *(*body)(void *), void *argument, size_t stac
     return thread;
 }
 
-#ifndef SANITIZED /* their own threads never end, and their frames are larger */
+/* A sanitizer has threads that never end, larger frames, and its own flush at exit. */
+#ifndef SANITIZED
 static void *outlive(void *main_thread) {
     pthread_join(*(pthread_t *)main_thread, NULL);
     time_steps(3);
@@ -65,6 +66,38 @@ START_TEST(the_smallest_stack_is_enough) {
     ck_assert_int_eq(steps_in("saved.json"), 1);
     ck_assert_int_eq(steps_in("trace.2.json"), 1);
     ck_assert_uint_eq(read_timeline("trace.json").count, 2);
+}
+
+static void *keep_the_streams(void *holding) {
+    flockfile(stdin);
+    flockfile(stdout);
+    flockfile(stderr);
+    pthread_barrier_wait(holding);
+    pause();
+    return NULL;
+}
+
+static void exit_beside_locked_streams(void) {
+    static pthread_barrier_t holding;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    time_steps(1);
+    pthread_barrier_init(&holding, NULL, 2);
+    pthread_detach(start_thread(keep_the_streams, &holding, 0));
+    pthread_barrier_wait(&holding);
+}
+
+static const struct {
+    const char *variable, *value, *file, *text;
+} locked[] = {{"GPUTIME_REPORT", "stdout", "stderr", "\nstep "},
+              {"GPUTIME_REPORT", "stderr", "stderr", "\nstep "},
+              {"GPUTIME_REPORT", "run.json", "run.json", "\"step\""},
+              {"GPUTIME_REPORT", "/dev/full", "stderr", "No space"},
+              {"GPUTIME_TRACE", "stdout", "stderr", "\"step\""}};
+
+START_TEST(another_thread_s_stdio_locks_do_not_hold_up_the_exit) {
+    setenv(locked[_i].variable, locked[_i].value, 1);
+    ck_assert_int_eq(run_child(exit_beside_locked_streams), 0);
+    ASSERT_HAS(read_text(locked[_i].file), locked[_i].text);
 }
 #endif
 
@@ -117,44 +150,12 @@ START_TEST(a_cancellation_waits_for_the_call_s_end) {
     ck_assert_str_eq(read_text("stderr"), "");
 }
 
-static void *keep_the_streams(void *holding) {
-    flockfile(stdin);
-    flockfile(stdout);
-    flockfile(stderr);
-    pthread_barrier_wait(holding);
-    pause();
-    return NULL;
-}
-
-static void exit_beside_locked_streams(void) {
-    static pthread_barrier_t holding;
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    time_steps(1);
-    pthread_barrier_init(&holding, NULL, 2);
-    pthread_detach(start_thread(keep_the_streams, &holding, 0));
-    pthread_barrier_wait(&holding);
-}
-
-static const struct {
-    const char *variable, *value, *file, *text;
-} locked[] = {{"GPUTIME_REPORT", "stdout", "stderr", "\nstep "},
-              {"GPUTIME_REPORT", "stderr", "stderr", "\nstep "},
-              {"GPUTIME_REPORT", "run.json", "run.json", "\"step\""},
-              {"GPUTIME_REPORT", "/dev/full", "stderr", "No space"},
-              {"GPUTIME_TRACE", "stdout", "stderr", "\"step\""}};
-
-START_TEST(another_thread_s_stdio_locks_do_not_hold_up_the_exit) {
-    setenv(locked[_i].variable, locked[_i].value, 1);
-    ck_assert_int_eq(run_child(exit_beside_locked_streams), 0);
-    ASSERT_HAS(read_text(locked[_i].file), locked[_i].text);
-}
-
 void add_thread_tests(TCase *tests) {
 #ifndef SANITIZED
     tcase_add_test(tests, the_last_thread_s_end_writes_everything);
     tcase_add_test(tests, the_smallest_stack_is_enough);
-#endif
-    tcase_add_loop_test(tests, a_cancellation_waits_for_the_call_s_end, 0, CANCELLED_CALLS);
     tcase_add_loop_test(tests, another_thread_s_stdio_locks_do_not_hold_up_the_exit, 0,
                         LENGTH(locked));
+#endif
+    tcase_add_loop_test(tests, a_cancellation_waits_for_the_call_s_end, 0, CANCELLED_CALLS);
 }

@@ -116,8 +116,8 @@ class Lifetime(Case):
         self.assertEqual(self.counts(), {"spin": 10 + OPENING})
 
     def test_the_saving_thread_keeps_no_process_alive(self):
-        if "libtsan" in self.call("ldd", PROGRAM).stdout:
-            self.skipTest("the sanitizer's own thread does")
+        if re.search("lib[at]san", self.call("ldd", PROGRAM).stdout):
+            self.skipTest("the sanitizers do not survive the main thread's end beside PoCL")
         self.env["POCL_DEVICES"] = "basic"
         self.timed(PROGRAM, "end-main-thread")
         self.assertEqual(self.counts(), {"spin": 10 + OPENING})
