@@ -1,4 +1,5 @@
 /* Devices whose clocks are coarse, constant or partly missing. */
+#include "backends/opencl/trust.h"
 #include "core/pool.h"
 #include "opencl/fixture.h"
 #include "platform/clock.h"
@@ -28,6 +29,18 @@ START_TEST(constant_times_are_drops) {
         time_kernel(stream_of(_i % 2), 10);
     assert_counts(timer, plausible, 5 - plausible, GPUTIME_DROP_BAD_TIMESTAMPS);
     assert_error_mentions("same times");
+}
+END_TEST
+
+/* As on Oclgrind, where a marker takes less than a tick. */
+START_TEST(a_span_may_have_the_times_of_its_command) {
+    cl_event events[] = {one_region(device.queue, 10, NULL), one_region(device.queue, 10, NULL)};
+    assert_counts(timer, 2, 0, GPUTIME_DROP_NONE);
+    gti_cl_trust trust = {.lock = {.level = GTI_LEVEL_LEAF}};
+    for (int i = 0; i < 2; i++)
+        ck_assert(gti_cl_trust_times(&trust, events[i], (gti_interval){7000001, 9000002},
+                                     i == _i ? GTI_CL_SPAN_OWNS : GTI_CL_TIMER_OWNS,
+                                     &(gti_failure){0}));
 }
 END_TEST
 
@@ -118,6 +131,7 @@ END_TEST
 void add_clock_tests(TCase *group, abilities able) {
     (void)able;
     tcase_add_loop_test(group, constant_times_are_drops, 0, 4);
+    tcase_add_loop_test(group, a_span_may_have_the_times_of_its_command, 0, 2);
     tcase_add_test(group, one_event_may_be_timed_again_and_again);
     tcase_add_loop_test(group, work_under_ten_coarse_ticks_is_a_drop, 0, 2);
     tcase_add_test(group, longer_work_on_a_coarse_clock_is_right_to_a_tick);

@@ -87,7 +87,7 @@ static gti_progress poll(void *memory, bool thorough, gti_result *result) {
     gti_cl_clock *clock = region->queue->device->clock;
     gti_interval ran;
     if (!gti_cl_event_times(region->first, region->last, &ran, failure) ||
-        !gti_cl_trust_times(&clock->trust, region->last, ran, GTI_CL_TIMER_OWNS, failure) ||
+        !gti_cl_trust_times(&clock->trust, region->last, ran, GTI_CL_SPAN_OWNS, failure) ||
         !gti_cl_trust_duration(&clock->trust, ran.end_ns - ran.start_ns, 1, failure))
         return GTI_DROPPED;
     result->duration_ns = ran.end_ns - ran.start_ns;

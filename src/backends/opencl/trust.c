@@ -31,7 +31,9 @@ static void compare_with_first(gti_cl_trust *trust, cl_event event, gti_interval
         trust->first_event = event;
         trust->first = ran;
     }
-    if (ran.end_ns != trust->first.end_ns) {
+    /* A span may well have the times of the one command in it. */
+    if (ran.end_ns != trust->first.end_ns ||
+        (reader == GTI_CL_SPAN_OWNS && ran.start_ns != ran.end_ns)) {
         trust->moves = true;
     } else if (ran.start_ns == trust->first.start_ns) {
         trust->stuck |= event != trust->first_event || (trust->first_readers & reader);

@@ -12,7 +12,8 @@
 typedef enum gti_cl_reader {
     GTI_CL_BORROWER = 0,
     GTI_CL_TIMER_OWNS = 1,
-    GTI_CL_LAYER_OWNS = 2
+    GTI_CL_LAYER_OWNS = 2,
+    GTI_CL_SPAN_OWNS = 4 /* and its times are the ends of two markers */
 } gti_cl_reader;
 
 typedef struct gti_cl_trust {
