@@ -103,6 +103,7 @@ typedef struct gti_backend {
     const char *name;       /* "cuda span" */
     uint64_t floor_ns;      /* readings below this are much distorted by the method itself */
     bool includes_children; /* a pushed region also counts the commands of its descendants */
+    bool quiet_start; /* prepare and begin seldom call a driver, and then defer cancellation */
     size_t region_size;
 
     /* Optional. Loads the driver, without making a context. Cheap after the first call. */
@@ -147,7 +148,8 @@ typedef struct gti_api {
     const struct gti_probe *probe;                                     /* core/probe.h */
     const struct gti_interception *interception;                       /* core/interception.h */
     /* Does what this thread's slots put off because they ran under a lock, such as a release that
-     * may run the program's destructors. Called soon after them, with no lock held. */
+     * may run the program's destructors. Called soon after them, with no lock held; but not
+     * after a start that succeeds. */
     void (*tidy)(void);
     /* Lets go of the program's objects that no region uses. Called by reads, with no lock held. */
     void (*trim)(void);

@@ -155,7 +155,6 @@ GTI_RARE static void undo_start(gputime_timer *timer, gti_region *region,
 
 static gputime_status begin_on_device(gputime_timer *timer, const gti_backend *backend,
                                       const gputime_stream *stream, gputime_timer *outer) {
-    GTI_DEFER_CANCELLATION;
     gti_region *region = gti_details_of(timer)->ready;
     if ((!region || gti_timer_forked(timer) || region->ticket.backend != backend) &&
         !find_memory(timer, backend))
@@ -179,7 +178,6 @@ static gputime_status begin_on_device(gputime_timer *timer, const gti_backend *b
         details->strays_before = atomic_load_explicit(&timer->node->strays, memory_order_relaxed);
     enter_recording(timer, GTI_TO_MEASURE);
     atomic_store_explicit(&details->open, region, memory_order_release);
-    gti_tidy(); /* the stop may come from another thread, or from a forked child */
     return GPUTIME_OK;
 }
 
@@ -217,8 +215,13 @@ check_and_begin(gputime_timer *timer, const gputime_stream *stream, gputime_time
     if (is_backlog_full(timer))
         return refuse(timer, backend, backend == bound ? timer->account->device : NULL, outer,
                       &full);
-    if (!backend->now)
-        return begin_on_device(timer, backend, stream, outer);
+    if (!backend->now) {
+        int before = backend->quiet_start ? 0 : gti_defer_cancellation();
+        gputime_status status = begin_on_device(timer, backend, stream, outer);
+        if (!backend->quiet_start)
+            gti_allow_cancellation(&before);
+        return status;
+    }
     gti_failure failure;
     if (!find_account(timer, backend, NULL, &failure))
         return refuse(timer, backend, NULL, outer, &failure);

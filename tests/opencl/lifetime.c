@@ -2,6 +2,7 @@
 #include "core/pool.h"
 #include "opencl/fixture.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -134,6 +135,27 @@ START_TEST(a_start_leaves_no_release_to_a_later_call) {
 }
 END_TEST
 
+static void *time_while_cancelled(void *finished) {
+    pthread_cancel(pthread_self());
+    for (int i = 0; i < 2; i++) { /* the first start asks the driver about the queue */
+        gputime_push("work", i ? gputime_opencl_span(device.queue) : gputime_opencl(device.queue));
+        gputime_pop();
+    }
+    *(bool *)finished = true;
+    return NULL;
+}
+
+START_TEST(no_driver_call_of_a_start_or_stop_is_cancelled) {
+    bool finished = false;
+    pthread_t thread;
+    gti_pool_set_sink(ignore_slice);
+    ck_assert_int_eq(pthread_create(&thread, NULL, time_while_cancelled, &finished), 0);
+    pthread_join(thread, NULL);
+    ck_assert(finished);
+    ck_assert_uint_gt(spy.calls, 0);
+}
+END_TEST
+
 static bool child_stays_off_the_driver(void) {
     unsigned calls = spy.calls;
     int events = spy.events;
@@ -170,6 +192,7 @@ void add_lifetime_tests(TCase *group, abilities able) {
     tcase_add_test(group, reset_lets_go_without_waiting);
     tcase_add_loop_test(group, a_destructor_may_call_the_library, 0, 2);
     tcase_add_test(group, a_start_leaves_no_release_to_a_later_call);
+    tcase_add_test(group, no_driver_call_of_a_start_or_stop_is_cancelled);
     tcase_add_test(group, a_forked_child_makes_no_driver_call);
     if (able.can_hold)
         tcase_add_test(group, events_behind_a_stuck_one_are_released);

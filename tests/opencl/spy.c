@@ -3,6 +3,8 @@
 #include "backends/opencl/loader.h"
 #include "support/test.h"
 
+#include <pthread.h>
+
 struct spy spy;
 
 enum { MOST_EVENTS = 4096 };
@@ -29,6 +31,7 @@ static cl_int release_event(cl_event event) {
 }
 
 static bool fails(void) {
+    pthread_testcancel(); /* as any call of a driver may */
     return ++spy.calls == spy.failing_call;
 }
 

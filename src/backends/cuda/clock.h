@@ -1,5 +1,4 @@
-/* Comparing a CUDA device's clock with the host's, for a timeline. Ready when zeroed. Not locked.
- */
+/* Compares a device's clock with the host's, for a timeline. Ready when zeroed. Not locked. */
 #ifndef GTI_CUDA_CLOCK_H
 #define GTI_CUDA_CLOCK_H
 

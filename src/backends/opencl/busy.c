@@ -468,6 +468,7 @@ const gti_backend gti_opencl_busy = {
     .measure = "busy",
     .name = "opencl busy",
     .includes_children = true,
+    .quiet_start = true,
     .region_size = sizeof(busy_region),
     .load = gti_cl_load,
     .prepare = prepare,

@@ -95,6 +95,7 @@ GTI_RARE static void send_probe(gti_cl_clock *clock, cl_command_queue queue, uin
     if (clock->map.count > 0 || clock->probe_count == GTI_CL_PROBES)
         atomic_store_explicit(&clock->probe_due_ns, now_ns + PROBE_EVERY_NS, memory_order_relaxed);
     gti_release(&clock->lock);
+    gti_cl_tidy();
 }
 
 uint64_t gti_cl_clock_probe(gti_cl_clock *clock, cl_command_queue queue) {

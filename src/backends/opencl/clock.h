@@ -1,8 +1,8 @@
 /* Compares a device's clock with the host's, for a timeline.
  *
  * Drivers do not offer clGetDeviceAndHostTimer, so this is done by probes: a marker's "queued" time
- * is taken, on the device's clock, between two readings of the host's. Nothing waits for a probe,
- * and their releases are put off. Any thread. */
+ * is taken, on the device's clock, between two readings of the host's. Nothing waits for a probe.
+ * Any thread. */
 #ifndef GTI_OPENCL_CLOCK_H
 #define GTI_OPENCL_CLOCK_H
 
@@ -27,10 +27,11 @@ typedef struct gti_cl_clock {
     gti_clock_map map;
 } gti_cl_clock;
 
-/* Enqueues a probe on a profiling queue of the device, if one is due. Returns the host's time. */
+/* Enqueues a probe on a profiling queue of the device, if one is due. Returns the host's time. Hold
+ * no lock. */
 uint64_t gti_cl_clock_probe(gti_cl_clock *, cl_command_queue);
 
-/* Reads the probes that have finished. */
+/* Reads the probes that have finished. As the next function does, it puts their releases off. */
 void gti_cl_clock_collect(gti_cl_clock *);
 
 /* Moves a result's start and end, and its commands, from the device's clock to the host's. Until a

@@ -1,6 +1,6 @@
 #include "backends/opencl/api.h"
 
-#include "backends/opencl/loader.h"
+#include "backends/opencl/event.h"
 
 #include <gputime/opencl.h>
 
@@ -122,16 +122,11 @@ static bool finish(gti_failure *failure) {
     return CALL(clFinish, queue);
 }
 
-static cl_ulong timestamp(cl_profiling_info which) {
-    cl_ulong ns = 0;
-    cl_int code = gti_cl.clGetEventProfilingInfo(last_command, which, sizeof ns, &ns, NULL);
-    return code == CL_SUCCESS ? ns : 0;
-}
-
 static uint64_t own_time(void) {
-    cl_ulong start = last_command ? timestamp(CL_PROFILING_COMMAND_START) : 0;
-    cl_ulong end = start ? timestamp(CL_PROFILING_COMMAND_END) : 0;
-    return end > start ? end - start : 0;
+    gti_interval ran;
+    return last_command && gti_cl_event_times(NULL, last_command, &ran, &(gti_failure){0})
+               ? ran.end_ns - ran.start_ns
+               : 0;
 }
 
 const gti_probe gti_opencl_probe = {

@@ -134,13 +134,20 @@ static bool check_handle(gputime_stream stream, gti_failure *failure) {
            gti_fail(failure, GPUTIME_ERROR_ARGUMENT, GPUTIME_DROP_REFUSED, "the queue is NULL");
 }
 
+static gti_cl_queue *use_for_start(const gputime_stream *stream, gti_failure *failure) {
+    if (!gti_cl_load(failure) || !check_handle(*stream, failure))
+        return NULL;
+    GTI_DEFER_CANCELLATION;
+    gti_cl_queue *queue = gti_cl_queue_use(stream->handle, failure);
+    gti_cl_tidy(); /* the queues that made room */
+    return queue;
+}
+
 gti_cl_queue *gti_cl_queue_prepare(const gputime_stream *stream, gti_cl_queue *hint,
                                    gti_place *place, gti_failure *failure) {
     gti_cl_queue *queue = hint; /* no region of this process has one before the loader is loaded */
     if (!hint || !try_use(hint, stream->handle))
-        queue = gti_cl_load(failure) && check_handle(*stream, failure)
-                    ? gti_cl_queue_use(stream->handle, failure)
-                    : NULL;
+        queue = use_for_start(stream, failure);
     if (!queue)
         return NULL;
     *place = (gti_place){.device = &queue->device->base, .stream = (uintptr_t)stream->handle};

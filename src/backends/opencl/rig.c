@@ -1,7 +1,7 @@
 /* A busy stream is read from its own events. A span is bracketed behind a gate, and its bias is
  * what the bracket reads for a tiny fill beyond the fill's own event. */
 #include "backends/opencl/api.h"
-#include "backends/opencl/loader.h"
+#include "backends/opencl/event.h"
 #include "stats/estimators.h"
 
 #include <stdlib.h>
@@ -61,11 +61,6 @@ static int fill_word(void *state, gputime_timer *timer) {
     return fill(rig, rig->word, sizeof(cl_uint), NULL);
 }
 
-static bool read_time(cl_event event, cl_profiling_info which, cl_ulong *time,
-                      gti_failure *failure) {
-    return TRY(clGetEventProfilingInfo(event, which, sizeof *time, time, NULL));
-}
-
 static bool time_fill(void *state, double *ns, gti_failure *failure) {
     const opencl_rig *rig = state;
     double times[FILLS];
@@ -74,15 +69,12 @@ static bool time_fill(void *state, double *ns, gti_failure *failure) {
         cl_event event;
         if (!CHECK(fill(rig, rig->word, sizeof(cl_uint), &event)))
             return false;
-        cl_ulong start;
-        cl_ulong end;
-        bool read = TRY(clFinish(rig->queue)) &&
-                    read_time(event, CL_PROFILING_COMMAND_START, &start, failure) &&
-                    read_time(event, CL_PROFILING_COMMAND_END, &end, failure);
+        gti_interval ran;
+        bool read = TRY(clFinish(rig->queue)) && gti_cl_event_times(NULL, event, &ran, failure);
         gti_cl.clReleaseEvent(event);
         if (!read)
             return false;
-        times[i] = (double)(end - start);
+        times[i] = (double)(ran.end_ns - ran.start_ns);
     }
     *ns = gti_estimate_median(times, FILLS, scratch).median;
     return true;

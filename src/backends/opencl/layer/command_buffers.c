@@ -14,17 +14,15 @@ typedef void *create_fn(cl_uint, const cl_command_queue *, const cl_ulong *, cl_
 typedef cl_int enqueue_fn(cl_uint, cl_command_queue *, void *, cl_uint, const cl_event *,
                           cl_event *);
 
-/* A buffer's own queue, which PoCL 3.1 cannot be asked for. It stays until the handle comes back.
- */
+/* A buffer's own queue, which PoCL 3.1 cannot be asked for. Kept until the handle comes back. */
 typedef struct recorded {
     void *buffer;
     cl_command_queue queue; /* NULL if it has several */
 } recorded;
 
 static gti_lock lock = {.level = GTI_LEVEL_LEAF};
-static void *buffers; /* a tree */
-static atomic_bool
-    remaps; /* the program can make buffers in another way, so the tree may be stale */
+static void *buffers;      /* a tree */
+static atomic_bool remaps; /* buffers may be made in another way, so the tree may be stale */
 
 static int by_handle(const void *left, const void *right) {
     uintptr_t a = (uintptr_t)((const recorded *)left)->buffer;

@@ -9,8 +9,7 @@
 /* A copy of OPENCL_LAYERS that no loader cuts short. */
 #define GTI_RUN_LAYERS "GPUTIME_RUN_LAYERS"
 
-/* The loader's table and its length; in return, the layer's, and what to call when the loader ends.
- */
+/* The loader's table and its length; in return, the layer's, and what to call at the end. */
 typedef struct gti_cl_handshake {
     const void *loader; /* an address inside it */
     void (*detach)(void);

@@ -18,8 +18,7 @@ typedef struct command {
     const char *name;
     uint64_t bytes, opened_ns;
     gti_cl_device *device;
-    gti_progress
-        progress; /* GTI_WAITING in one that is delivered means that the process is ending */
+    gti_progress progress; /* delivered as GTI_WAITING only when the process ends */
     bool is_span;
 } command;
 
@@ -35,9 +34,8 @@ struct gti_watched {
     gti_disguise disguise;
     command *commands; /* finished from `head` to `ready`, and in flight from there to `count` */
     size_t head, ready, count, capacity;
-    size_t sweep_at; /* how many in flight are worth a look */
-    atomic_int
-        deliveries; /* batches that have been taken out, and are not yet recorded and released */
+    size_t sweep_at;       /* how many in flight are worth a look */
+    atomic_int deliveries; /* batches taken out, and not yet recorded and released */
     gti_kernel_cache kernels;
 };
 
@@ -383,10 +381,8 @@ cl_event *gti_watch_enqueuing(gti_enqueue *call, cl_command_queue handle, cl_eve
         claim(queue);
         leave(queue);
     }
-    if (gti_pool_has_sink()) {
+    if (gti_pool_has_sink())
         call->opened_ns = gti_cl_clock_probe(queue->device->clock, handle);
-        gti_cl_tidy();
-    }
     call->queue = enqueuing = queue;
     return call->slot = programs ? programs : &call->own;
 }

@@ -28,8 +28,7 @@ typedef struct gti_watched gti_watched;
 typedef struct gti_enqueue {
     gti_watched *queue; /* NULL if the command is not timed */
     cl_event *slot, own;
-    cl_event
-        mark; /* the caller may set it, to hand over a marker from which the command is timed */
+    cl_event mark; /* the caller may hand over a marker from which the command is timed */
     uint64_t opened_ns;
 } gti_enqueue;
 
