@@ -84,10 +84,10 @@ bool gti_is_last_thread(void) {
     return running_threads("/proc/self/stat") == 1;
 }
 
-/* Static copies share no symbol, but they share /proc/self. A key is a lock on the byte that it
- * hashes to in a file there; nothing is written. Copies of release 0.1 do the same, so the file and
- * the hash must stay. Any number of them hand their locks to one descriptor, marked with O_APPEND.
- */
+/* Static copies share no symbol, and a report is not there to be locked until the exit. But they
+ * share /proc/self, so a key is a lock on the byte that it hashes to in a file there; nothing is
+ * written. Copies of release 0.1 do the same, so the file and the hash must stay. Any number of
+ * copies hand their locks to one descriptor, marked with O_APPEND. */
 bool gti_reserve_key(const char *key) {
     uint64_t hash = 0;
     for (; *key; key++)

@@ -161,10 +161,10 @@ static void put_histogram(gti_out *out, const gti_histogram *histogram) {
     enum { LONGEST_GAP = 2 }; /* fewer zeros than this cost less than a new run */
     put_key(out, "histogram");
     gti_put(out, "[");
-    uint64_t count = 0;
     unsigned next = 0;
-    for (unsigned bucket = 0; (bucket = gti_histogram_next(histogram, next, &count)) < GTI_BUCKETS;
-         next = bucket + 1) {
+    for (gti_bucket_walk at = {.histogram = histogram}; gti_next_bucket(&at);
+         next = at.bucket + 1) {
+        unsigned bucket = at.bucket;
         if (next == 0 || bucket - next > LONGEST_GAP) {
             gti_put(out, next ? "],[" : "[");
             gti_put_integer(out, bucket);
@@ -172,7 +172,7 @@ static void put_histogram(gti_out *out, const gti_histogram *histogram) {
             gti_put_bytes(out, ",0,0", 2 * (size_t)(bucket - next));
         }
         gti_put(out, ",");
-        gti_put_integer(out, count);
+        gti_put_integer(out, at.count);
     }
     gti_put(out, next ? "]]" : "]");
 }

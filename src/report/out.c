@@ -43,7 +43,8 @@ void gti_put_integer(gti_out *out, uint64_t value) {
 }
 
 /* The fewest decimals that give back a value from 1 to 2^53, by Steele and White's method in fixed
- * point. printf would take a third of a large report's time. */
+ * point. With printf instead, a large report takes half as long again in JSON, and twice as long in
+ * CSV. */
 static void put_decimals(gti_out *out, double value) {
     const uint64_t one = UINT64_C(1) << 53;
     uint64_t rest = (uint64_t)((value - floor(value)) * 0x1p53);

@@ -23,12 +23,10 @@ typedef struct distribution {
 static void spread_out(const gti_tally *tally, distribution *into) {
     into->count = 0;
     into->blur = 0;
-    uint64_t samples = 0;
-    for (unsigned bucket = gti_histogram_next(&tally->histogram, 0, &samples); bucket < GTI_BUCKETS;
-         bucket = gti_histogram_next(&tally->histogram, bucket + 1, &samples)) {
-        double low = fmax((double)gti_bucket_low(bucket), (double)tally->min_ns);
-        double high = fmin((double)gti_bucket_high(bucket), (double)tally->max_ns);
-        struct bin bin = {low, high - low + 1, (double)samples / (double)tally->count};
+    for (gti_bucket_walk at = {.histogram = &tally->histogram}; gti_next_bucket(&at);) {
+        double low = fmax((double)gti_bucket_low(at.bucket), (double)tally->min_ns);
+        double high = fmin((double)gti_bucket_high(at.bucket), (double)tally->max_ns);
+        struct bin bin = {low, high - low + 1, (double)at.count / (double)tally->count};
         into->bins[into->count++] = bin;
         /* Half a bucket if one holds everything; errors cancel as the samples fill more of them. */
         into->blur = fmax(into->blur, bin.share * log1p(bin.width / fmax(low, 1)) / 2);

@@ -175,11 +175,9 @@ static bool estimate_histogram(const uint64_t stated[PERCENTILES], gti_tally *ta
 
 static double estimate_squares(const gti_tally *tally) {
     double squares = 0;
-    uint64_t count = 0;
-    for (unsigned bucket = gti_histogram_next(&tally->histogram, 0, &count); bucket < GTI_BUCKETS;
-         bucket = gti_histogram_next(&tally->histogram, bucket + 1, &count)) {
-        double value = fmax((double)gti_bucket_low(bucket), (double)tally->min_ns);
-        squares += (double)count * (value - tally->mean_ns) * (value - tally->mean_ns);
+    for (gti_bucket_walk at = {.histogram = &tally->histogram}; gti_next_bucket(&at);) {
+        double value = fmax((double)gti_bucket_low(at.bucket), (double)tally->min_ns);
+        squares += (double)at.count * (value - tally->mean_ns) * (value - tally->mean_ns);
     }
     return squares;
 }

@@ -97,21 +97,23 @@ static uint64_t count_of(const gti_histogram *histogram, unsigned bucket) {
     return count;
 }
 
-unsigned gti_histogram_next(const gti_histogram *histogram, unsigned bucket, uint64_t *count) {
-    /* Looking through the table takes about as long as looking up this many. */
-    unsigned near = bucket + histogram->capacity / 8U;
-    for (; bucket < near && bucket < GTI_BUCKETS; bucket++)
-        if ((*count = count_of(histogram, bucket)))
-            return bucket;
-    unsigned next = GTI_BUCKETS;
-    for (unsigned at = 0; at < histogram->capacity; at++) {
+bool gti_next_bucket(gti_bucket_walk *walk) {
+    const gti_histogram *histogram = walk->histogram;
+    for (unsigned at = 0; !walk->count && at < histogram->capacity; at++) {
         uint32_t entry = histogram->entries[at];
-        unsigned found = entry & GTI_DIGIT_MAX ? key_of(entry) % GTI_BUCKETS : GTI_BUCKETS;
-        next = found >= bucket && found < next ? found : next;
+        unsigned bucket = key_of(entry) % GTI_BUCKETS;
+        walk->ahead[bucket / GROUP] |= (uint64_t)((entry & GTI_DIGIT_MAX) != 0) << bucket % GROUP;
     }
-    if (next < GTI_BUCKETS)
-        *count = count_of(histogram, next);
-    return next;
+    for (unsigned group = walk->bucket / GROUP; group < GTI_BUCKETS / GROUP; group++) {
+        uint64_t ahead = walk->ahead[group];
+        if (!ahead)
+            continue;
+        walk->ahead[group] = ahead & (ahead - 1);
+        walk->bucket = group * GROUP + (unsigned)__builtin_ctzll(ahead);
+        walk->count = count_of(histogram, walk->bucket);
+        return true;
+    }
+    return false;
 }
 
 uint64_t gti_histogram_at_rank(const gti_histogram *histogram, uint64_t rank) {

@@ -41,8 +41,14 @@ static inline bool gti_histogram_bump(gti_histogram *histogram, unsigned bucket)
     return fits;
 }
 
-/* The first bucket from `bucket` on that has a count, or GTI_BUCKETS. */
-unsigned gti_histogram_next(const gti_histogram *, unsigned bucket, uint64_t *count);
+/* Goes up through the buckets that have a count. Start with {.histogram = ...}. */
+typedef struct gti_bucket_walk {
+    const gti_histogram *histogram;
+    unsigned bucket;
+    uint64_t count;
+    uint64_t ahead[GTI_BUCKETS / 64]; /* a bit for each bucket */
+} gti_bucket_walk;
+bool gti_next_bucket(gti_bucket_walk *);
 
 /* False, with nothing changed, if memory ran out. */
 bool gti_histogram_merge(gti_histogram *into, const gti_histogram *from);

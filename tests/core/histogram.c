@@ -3,20 +3,19 @@
 #include "core/fixture.h"
 
 static void assert_holds(const gti_histogram *histogram, const uint64_t *counts) {
-    uint64_t count = 0;
     uint64_t rank = 0;
-    unsigned found = gti_histogram_next(histogram, 0, &count);
+    gti_bucket_walk walk = {.histogram = histogram};
     for (unsigned bucket = 0; bucket < GTI_BUCKETS; bucket++) {
         if (!counts[bucket])
             continue;
-        ENSURE_EQUAL(found, bucket);
-        ENSURE_EQUAL(count, counts[bucket]);
+        ENSURE(gti_next_bucket(&walk));
+        ENSURE_EQUAL(walk.bucket, bucket);
+        ENSURE_EQUAL(walk.count, counts[bucket]);
         ENSURE_EQUAL(gti_bucket_of(gti_histogram_at_rank(histogram, rank + 1)), bucket);
-        rank += count;
+        rank += walk.count;
         ENSURE_EQUAL(gti_bucket_of(gti_histogram_at_rank(histogram, rank)), bucket);
-        found = gti_histogram_next(histogram, bucket + 1, &count);
     }
-    ENSURE_EQUAL(found, GTI_BUCKETS);
+    ENSURE(!gti_next_bucket(&walk));
 }
 
 TEST_EACH(a_histogram_keeps_counts_of_any_size_through_carries_and_merges, 12) {

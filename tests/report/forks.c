@@ -141,8 +141,20 @@ START_TEST(the_command_gets_each_process_s_own_steps) {
     ck_assert_int_eq(steps_in("collected/*.json"), _i ? 11 : 331);
 }
 
+/* The command may hold the ancestors' steps already, so the daemon leaves them out, and says so. */
+START_TEST(under_the_command_a_daemon_s_own_report_is_partial) {
+    ck_assert(mkdir("collected", 0700) == 0);
+    setenv(GTI_RUN_DIR, "collected", 1);
+    setenv("GPUTIME_REPORT", "run.json", 1);
+    run_family(become_a_daemon);
+    ck_assert_int_eq(steps_in("run.json"), 100);
+    ck_assert_int_eq(steps_in("collected/*.json"), 100);
+    ASSERT_HAS(read_text("run.json"), "\"partial\": true");
+}
+
 void add_fork_tests(TCase *tests) {
     tcase_add_loop_test(tests, no_step_is_reported_twice, 0, LENGTH(families));
+    tcase_add_test(tests, under_the_command_a_daemon_s_own_report_is_partial);
     tcase_add_test(tests, a_child_s_trace_goes_beside_its_parent_s);
     tcase_add_loop_test(tests, the_command_gets_each_process_s_own_steps, 0, 2);
 }
