@@ -6,7 +6,7 @@ if(NOT TARGET gputime_command OR NOT TARGET opencl_device OR NOT PYTHON_PROGRAM)
 endif()
 
 add_executable(run_opencl opencl_program.c observe.c)
-target_link_libraries(run_opencl PRIVATE opencl_device Threads::Threads)
+target_link_libraries(run_opencl PRIVATE opencl_device Threads::Threads ${CMAKE_DL_LIBS})
 foreach(library gputime gputime_static)
   add_executable(run_with_${library} library_program.c)
   target_link_libraries(run_with_${library} PRIVATE ${library} opencl_device Threads::Threads)

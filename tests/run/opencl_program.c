@@ -1,6 +1,7 @@
 /* OpenCL programs that know nothing of gputime. The first argument picks one. */
 #include "run/observe.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -242,6 +243,18 @@ static void platforms(void) {
     }
 }
 
+/* Another loader starts first, as one that a Python package brings along may. */
+static void second_loader(void) {
+    void *loader = dlopen(arguments[2], RTLD_NOW | RTLD_DEEPBIND);
+    opencl_require(!loader, "dlopen");
+    cl_int (*list)(cl_uint, cl_platform_id *, cl_uint *) = NULL;
+    *(void **)&list = dlsym(loader, "clGetPlatformIDs");
+    CL_OK(list(0, NULL, &(cl_uint){0}));
+    dlclose(loader);
+    device = opencl_open();
+    launch_some(5);
+}
+
 static void observe_device(void) {
     observe(&device);
 }
@@ -267,6 +280,7 @@ int main(int argc, char **argv) {
         {"parts", parts, true},
         {"observe", observe_device, true},
         {"fork", forks, false},
+        {"second-loader", second_loader, false},
         {"platforms", platforms, false},
     };
     arguments = argv;

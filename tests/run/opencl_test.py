@@ -211,9 +211,22 @@ class Loaders(Case):
         self.assertEqual(done.stdout.count("the user's layer"), 2)
         self.assertEqual(self.counts(), {"spin": 2 * OPENING + 3})
 
+    def loader(self):
+        return Path(re.findall(r"=> (\S*libOpenCL\S*)", self.call("ldd", PROGRAM).stdout)[0])
+
+    def test_a_second_loader_is_timed_too(self):
+        copy = self.folder / "libOpenCL-copy.so"
+        copy.write_bytes(self.loader().read_bytes())
+        self.timed(PROGRAM, "second-loader", copy)
+        self.assertEqual(self.counts(), {"spin": 5 + OPENING})
+
+    def test_a_layer_named_twice_counts_once(self):
+        script = 'OPENCL_LAYERS=$OPENCL_LAYERS:$OPENCL_LAYERS exec "$0" launch 5'
+        self.timed("sh", "-c", script, PROGRAM)
+        self.assertEqual(self.counts(), {"spin": 5 + OPENING})
+
     def use_a_loader_without_layers(self):
-        loader = Path(re.findall(r"=> (\S*libOpenCL\S*)", self.call("ldd", PROGRAM).stdout)[0])
-        crippled = loader.read_bytes().replace(b"OPENCL_LAYERS", b"NOT_SUPPORTED")
+        crippled = self.loader().read_bytes().replace(b"OPENCL_LAYERS", b"NOT_SUPPORTED")
         (self.folder / "libOpenCL.so.1").write_bytes(crippled)
         self.env["LD_LIBRARY_PATH"] = str(self.folder)
         vendors = self.folder / "vendors"

@@ -167,11 +167,14 @@ static void *find_platforms_function(cl_platform_id platform, const char *name) 
 
 /* ---- Setting up ---- */
 
-/* A program may close its loader while commands are still to be read through it. */
-static void keep_loaded(const void *loader) {
+/* A program may close its loader while commands are still to be read through it. Returns where the
+ * loader begins. */
+static const void *keep_loaded(const void *inside) {
     Dl_info info;
-    if (dladdr(loader, &info))
-        dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    if (!dladdr(inside, &info))
+        return NULL;
+    dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    return info.dli_fbase;
 }
 
 /* ocl-icd has just cut the variable after our layer, and a child would lose the user's own. */
@@ -201,19 +204,24 @@ static bool attach(void *argument) {
         .clGetExtensionFunctionAddress = find_function,
         .clGetExtensionFunctionAddressForPlatform = find_platforms_function,
     };
+    static cl_icd_dispatch for_later_loaders;
+    static const void *first_loader;
     mend_layers_variable();
-    if (gti_below.clGetPlatformIDs) {
-        gti_intercepted_note("OpenCL through a second loader",
-                             "a process can be timed through only one");
-        return false;
-    }
+    const void *loader = keep_loaded(handshake->loader);
     /* A loader leaves the layer out wherever its entry is NULL. */
     if (handshake->entries > sizeof layer / sizeof(void *))
         handshake->entries = sizeof layer / sizeof(void *);
+    if (gti_below.clGetPlatformIDs) {
+        /* Every object leads to its own driver, so the first loader's table serves them all. */
+        handshake->layer = &for_later_loaders;
+        return loader != first_loader; /* else the layer is named twice */
+    }
+    first_loader = loader;
     memcpy(&gti_below, handshake->below, handshake->entries * sizeof(void *));
     gti_cl_bypass_layer(&gti_below);
     gti_wrap_enqueues(&layer);
-    keep_loaded(handshake->loader);
+    for_later_loaders = layer;
+    for_later_loaders.clGetExtensionFunctionAddress = NULL; /* which takes no object */
     handshake->layer = &layer;
     handshake->detach = gti_cl_loader_ends;
     return true;

@@ -16,7 +16,8 @@ static cl_int start(gti_cl_handshake handshake, cl_uint *own_entries, const cl_i
         return CL_INVALID_VALUE;
     *own_entries = handshake.entries;
     *own = handshake.layer;
-    detach = handshake.detach;
+    if (handshake.detach)
+        detach = handshake.detach;
     return CL_SUCCESS;
 }
 
