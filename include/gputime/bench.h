@@ -9,8 +9,9 @@
 extern "C" {
 #endif
 
-/* Enqueues the work once, and need not wait for it. The timer is recording, for gputime_next_event,
- * and belongs to the run. Non-zero ends the run with GPUTIME_ERROR_CALLBACK. */
+/* Enqueues the work once, and need not wait for it. With CUPTI it may use any stream and other
+ * threads. The timer is recording, for gputime_next_event, and belongs to the run. Non-zero ends
+ * the run with GPUTIME_ERROR_CALLBACK. */
 typedef int (*gputime_bench_fn)(void *user, gputime_timer *);
 
 enum {
@@ -37,15 +38,17 @@ typedef struct gputime_bench_options {
 typedef enum gputime_bench_end {
     GPUTIME_BENCH_PRECISE = 1, /* the interval is within the precision */
     GPUTIME_BENCH_OUT_OF_TIME = 2,
-    GPUTIME_BENCH_OUT_OF_SAMPLES = 3 /* or, on a coarse clock, more would not help */
+    GPUTIME_BENCH_OUT_OF_SAMPLES = 3 /* or more would not help: the warnings say why */
 } gputime_bench_end;
 
 /* Reasons not to trust a result. */
 enum {
-    GPUTIME_BENCH_DRIFT = 1,       /* the readings moved through the run */
-    GPUTIME_BENCH_THROTTLED = 2,   /* a CUDA device ran more than 10% below its rated clock */
-    GPUTIME_BENCH_TWO_MODES = 4,   /* the readings fall into two groups */
-    GPUTIME_BENCH_COARSE_CLOCK = 8 /* the clock's tick is too long for the precision */
+    GPUTIME_BENCH_DRIFT = 1,             /* the readings moved through the run */
+    GPUTIME_BENCH_THROTTLED = 2,         /* a CUDA device ran more than 10% below its rated clock */
+    GPUTIME_BENCH_TWO_MODES = 4,         /* the readings fall into two groups */
+    GPUTIME_BENCH_COARSE_CLOCK = 8,      /* the clock's tick is too long for the precision */
+    GPUTIME_BENCH_METHODS_DISAGREE = 16, /* work may be missing: see `unexplained_ns` */
+    GPUTIME_BENCH_OTHER_THREADS = 32     /* launches that seemed unrelated were left out */
 };
 
 typedef struct gputime_bench_result {
@@ -61,6 +64,9 @@ typedef struct gputime_bench_result {
     double elapsed_ms;      /* of the whole call */
     gputime_bench_end ended;
     uint32_t warnings;
+    /* How much more a second method read, if gaps between commands cannot explain it; else 0. */
+    double unexplained_ns;
+    const char *fallback; /* why CUPTI could not be used; NULL if it was, or was not wanted */
 } gputime_bench_result;
 #define GPUTIME_BENCH_RESULT_INIT GPUTIME_SIZED_(gputime_bench_result)
 

@@ -1,1 +1,1 @@
-gputime_sources(batch.c bench.c sampling.c watchdog.c)
+gputime_sources(batch.c bench.c check.c sampling.c watchdog.c)

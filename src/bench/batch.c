@@ -1,14 +1,26 @@
 #include "bench/batch.h"
 
+#include "core/census.h"
 #include "core/error.h"
+#include "core/registry.h"
+#include "core/timer.h"
+#include "platform/clock.h"
 #include "platform/text.h"
 
-enum { GATE_FAILURES = 3 }; /* in a row; one may be a module that loads late, or a busy machine */
+/* Both in a row. A gate may fail once for a module that loads late, or on a busy machine. */
+enum { GATE_FAILURES = 3, DOUBTED_SAMPLES = 8 };
 
 gputime_status gti_bench_fail(const gti_bench *bench, gputime_status status, const char *what) {
     char name[128];
     return gti_raise(status, "benchmark \"%s\": %s", gti_quote(name, sizeof name, bench->name),
                      what);
+}
+
+gputime_status gti_bench_start_gating(gti_bench *bench, uint64_t patience_ns) {
+    bench->patience_ns = patience_ns;
+    if (!gti_watchdog_start(&bench->watchdog, &bench->rig))
+        return gti_bench_fail(bench, GPUTIME_ERROR_MEMORY, "no thread could be started");
+    return GPUTIME_OK;
 }
 
 static gputime_status callback_ended(const gti_bench *bench, const char *which, int code) {
@@ -17,32 +29,45 @@ static gputime_status callback_ended(const gti_bench *bench, const char *which, 
     return gti_bench_fail(bench, GPUTIME_ERROR_CALLBACK, what);
 }
 
-static gputime_status finish(const gti_bench *bench) {
-    gputime_status status = gputime_wait(bench->timer, bench->timeout_ms);
-    if (status == GPUTIME_PENDING)
-        gti_bench_fail(bench, status, "the device did not finish within the options' timeout_ms");
-    return status;
+static gputime_status call_function(gti_bench *bench, const gti_bench_work *work,
+                                    gti_reading *reading) {
+    const gti_rig *rig = &bench->rig;
+    gti_failure failure;
+    if (rig->census && !gti_census_begin(rig->census, &failure))
+        return gti_raise_failure(bench->name, &failure);
+    int code = work->enqueue(work->user, bench->timer);
+    if (rig->census)
+        gti_census_end(rig->census);
+    if (rig->count_commands && gti_open_region(bench->timer))
+        reading->commands = rig->count_commands(gti_open_region(bench->timer)->state);
+    return code ? callback_ended(bench, "function", code) : GPUTIME_OK;
 }
 
-static gputime_status run_region(gti_bench *bench, const gti_bench_work *work) {
-    gputime_status started = gputime_start(bench->timer, bench->rig.stream);
+static gputime_status run_region(gti_bench *bench, const gti_bench_work *work,
+                                 gti_reading *reading) {
+    gputime_status status = gputime_start(bench->timer, bench->rig.stream);
     if (!gputime_is_recording(bench->timer))
-        return started;
-    int code = started == GPUTIME_OK ? work->enqueue(work->user, bench->timer) : 0;
+        return status;
+    if (status == GPUTIME_OK)
+        status = call_function(bench, work, reading);
     gputime_status stopped = gputime_stop(bench->timer);
-    if (code)
-        return callback_ended(bench, "function", code);
-    return started == GPUTIME_OK ? stopped : started;
+    return status == GPUTIME_OK ? stopped : status;
 }
 
-/* `whole` is false if the gate had to be opened early, which lets the host's time in. */
-static gputime_status enqueue_sample(gti_bench *bench, const gti_bench_work *work, bool *whole) {
+static gputime_status run_bracketed(gti_bench *bench, const gti_bench_work *work,
+                                    gti_reading *reading) {
+    gputime_status status = gputime_start(bench->bracket, bench->rig.bracket);
+    if (!gputime_is_recording(bench->bracket))
+        return status;
+    if (status == GPUTIME_OK)
+        status = run_region(bench, work, reading);
+    gputime_status stopped = gputime_stop(bench->bracket);
+    return status == GPUTIME_OK ? stopped : status;
+}
+
+static gputime_status enqueue(gti_bench *bench, const gti_bench_work *work, gti_reading *reading) {
     const gti_rig *rig = &bench->rig;
     bool gated = bench->watchdog.rig != NULL;
-    /* Gated readings scatter by half a microsecond if the host enqueues while the device runs. */
-    gputime_status status = gated || work->set_up ? finish(bench) : GPUTIME_OK;
-    if (status != GPUTIME_OK)
-        return status;
     int code = work->set_up ? work->set_up(work->user) : 0;
     if (code)
         return callback_ended(bench, "set-up", code);
@@ -52,9 +77,18 @@ static gputime_status enqueue_sample(gti_bench *bench, const gti_bench_work *wor
         return gti_raise_failure(bench->name, &failure);
     if (gated)
         gti_watchdog_arm(&bench->watchdog, bench->patience_ns);
-    status = run_region(bench, work);
-    *whole = !gated || gti_watchdog_open(&bench->watchdog);
+    uint64_t began = gti_now();
+    gputime_status status =
+        bench->bracket ? run_bracketed(bench, work, reading) : run_region(bench, work, reading);
+    reading->host_ns = (double)(gti_now() - began);
+    reading->gate_failed = gated && !gti_watchdog_open(&bench->watchdog);
     return status;
+}
+
+static gputime_status nothing_enqueued(const gti_bench *bench) {
+    return gti_bench_fail(
+        bench, GPUTIME_ERROR_NO_RESULT,
+        "its function enqueued nothing on the stream, or gave the timer no event");
 }
 
 /* The timer has mostly raised the cause already, with the driver's code, which must stay. */
@@ -67,52 +101,97 @@ static gputime_status sample_dropped(const gti_bench *bench, const gputime_sampl
     return gti_bench_fail(bench, sample->status, what);
 }
 
-static gputime_status read_samples(gti_bench *bench, const bool *whole, size_t taken,
-                                   double *readings) {
-    gputime_sample samples[GTI_LARGEST_BATCH];
-    samples[0].size = sizeof *samples;
-    size_t written;
-    gputime_status status = gputime_get_samples(bench->timer, samples, taken, &written);
+static gputime_status read_timer(const gti_bench *bench, gputime_timer *timer, double *ns) {
+    gputime_status status = gputime_wait(timer, bench->rig.timeout_ms);
+    if (status == GPUTIME_PENDING)
+        gti_bench_fail(bench, status, GTI_RIG_TIMED_OUT);
+    gputime_sample sample = GPUTIME_SAMPLE_INIT;
+    size_t written = 0;
+    if (status == GPUTIME_OK)
+        status = gputime_get_samples(timer, &sample, 1, &written);
     if (status != GPUTIME_OK)
         return status;
-    if (written != taken)
+    if (!written)
         return gti_bench_fail(bench, GPUTIME_ERROR_STATE, "its function reset the timer");
-    for (size_t i = 0; i < taken; i++) {
-        if (samples[i].drop == GPUTIME_DROP_EMPTY)
-            return gti_bench_fail(bench, GPUTIME_ERROR_NO_RESULT,
-                                  "its function enqueued nothing on the stream, or gave the timer "
-                                  "no event");
-        if (samples[i].status != GPUTIME_OK)
-            return sample_dropped(bench, &samples[i]);
-        if (whole[i])
-            *readings++ = (double)samples[i].duration_ns;
+    if (sample.drop == GPUTIME_DROP_EMPTY)
+        return nothing_enqueued(bench);
+    *ns = (double)sample.duration_ns;
+    return sample.status == GPUTIME_OK ? GPUTIME_OK : sample_dropped(bench, &sample);
+}
+
+static gputime_status await_census(const gti_bench *bench, gti_result *result, uint64_t *commands) {
+    const gti_rig *rig = &bench->rig;
+    for (uint64_t began = gti_now();; gti_back_off(gti_now() - began)) {
+        gti_submit(gti_set_of(gti_backend_by_id(rig->row_backend)), false);
+        if (gti_census_poll(rig->census, result, commands) != GTI_WAITING)
+            return GPUTIME_OK;
+        if ((double)(gti_now() - began) >= rig->timeout_ms * 1e6)
+            return gti_bench_fail(bench, GPUTIME_PENDING, GTI_RIG_TIMED_OUT);
     }
-    return GPUTIME_OK;
+}
+
+static gputime_status take(gti_bench *bench, const gti_bench_work *work, gti_reading *reading) {
+    const gti_rig *rig = &bench->rig;
+    *reading = (gti_reading){0};
+    gputime_status status = enqueue(bench, work, reading);
+    if (status == GPUTIME_OK)
+        status = read_timer(bench, bench->timer, &reading->ns);
+    if (status == GPUTIME_OK && bench->bracket)
+        status = read_timer(bench, bench->bracket, &reading->bracket_ns);
+    gti_failure failure;
+    if (status == GPUTIME_OK && bench->waits_for_device &&
+        !rig->wait_for_device(rig->state, &failure))
+        return gti_raise_failure(bench->name, &failure);
+    return status;
+}
+
+static gputime_status take_by_census(gti_bench *bench, const gti_bench_work *work,
+                                     gti_reading *reading) {
+    gti_result result;
+    bool sound = false;
+    for (int tries = 0; !sound && tries < DOUBTED_SAMPLES; tries++) {
+        result = (gti_result){0};
+        gputime_status status = take(bench, work, reading);
+        if (status == GPUTIME_OK)
+            status = await_census(bench, &result, &reading->commands);
+        if (status != GPUTIME_OK)
+            return status;
+        sound = gti_census_review(bench->rig.census);
+    }
+    bench->left_out |= !sound;
+    reading->ns = (double)result.duration_ns;
+    switch (result.failure.drop) {
+    case GPUTIME_DROP_NONE:
+        return GPUTIME_OK;
+    case GPUTIME_DROP_EMPTY:
+        return nothing_enqueued(bench);
+    case GPUTIME_DROP_RECORDS_LOST:
+        bench->unrecorded = result.failure;
+        return result.failure.status;
+    default:
+        return gti_raise_failure(bench->name, &result.failure);
+    }
+}
+
+gputime_status gti_bench_read(gti_bench *bench, const gti_bench_work *work, gti_reading *reading) {
+    return bench->rig.census ? take_by_census(bench, work, reading) : take(bench, work, reading);
 }
 
 gputime_status gti_bench_batch(gti_bench *bench, const gti_bench_work *work, double *readings,
                                size_t count) {
     unsigned failures = 0;
     for (size_t have = 0; have < count;) {
-        bool whole[GTI_LARGEST_BATCH] = {0};
-        size_t taken = count - have;
-        double *next = readings + have;
-        for (size_t i = 0; i < taken; i++) {
-            gputime_status status = enqueue_sample(bench, work, &whole[i]);
-            if (status != GPUTIME_OK)
-                return status;
-            have += whole[i];
-            failures = whole[i] ? 0 : failures + 1;
-            if (failures == GATE_FAILURES)
-                return gti_bench_fail(bench, GPUTIME_ERROR_UNSUPPORTED,
-                                      "its function synchronises, or enqueues more than the "
-                                      "stream can hold, so it cannot be timed behind a gate");
-        }
-        gputime_status status = finish(bench);
-        if (status == GPUTIME_OK)
-            status = read_samples(bench, whole, taken, next);
+        gti_reading reading;
+        gputime_status status = gti_bench_read(bench, work, &reading);
         if (status != GPUTIME_OK)
             return status;
+        if (!reading.gate_failed)
+            readings[have++] = reading.ns;
+        failures = reading.gate_failed ? failures + 1 : 0;
+        if (failures == GATE_FAILURES)
+            return gti_bench_fail(bench, GPUTIME_ERROR_UNSUPPORTED,
+                                  "its function synchronises, or enqueues more than the stream can "
+                                  "hold, so it cannot be timed behind a gate");
     }
     return GPUTIME_OK;
 }

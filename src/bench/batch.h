@@ -1,4 +1,4 @@
-/* Taking a batch of readings of some work, on a rig. */
+/* Taking readings of some work on a rig, each once the one before has finished. */
 #ifndef GTI_BENCH_BATCH_H
 #define GTI_BENCH_BATCH_H
 
@@ -14,17 +14,34 @@ typedef struct gti_bench_work {
 
 typedef struct gti_bench {
     const char *name;
-    gputime_timer *timer; /* keeps GTI_LARGEST_BATCH samples */
+    gputime_timer *timer;   /* keeps its last sample */
+    gputime_timer *bracket; /* the same; if there is one, it goes around `timer` */
     gti_rig rig;
-    gti_watchdog watchdog; /* samples are gated once it runs */
+    gti_watchdog watchdog; /* samples are gated while it runs */
     uint64_t patience_ns;
-    double timeout_ms;
+    bool waits_for_device; /* after each sample, for work that the timer does not see */
+    bool left_out;         /* a reading was kept that the census doubted */
+    /* Why the census lacks records, if that ended the run. It is the one failure not raised. */
+    gti_failure unrecorded;
 } gti_bench;
+
+typedef struct gti_reading {
+    double ns, bracket_ns;
+    double host_ns;    /* that enqueuing it took */
+    uint64_t commands; /* 0 if the rig cannot count them */
+    bool gate_failed;  /* it had to be opened early, which lets the host's time in */
+} gti_reading;
 
 /* Raises a failure of the benchmark. */
 gputime_status gti_bench_fail(const gti_bench *, gputime_status, const char *what);
 
-/* Runs the work `count` times and waits for the readings. Raises its errors. */
+/* Starts the watchdog, and with it the gating of samples. Raises its error. */
+gputime_status gti_bench_start_gating(gti_bench *, uint64_t patience_ns);
+
+/* Runs the work and waits for it. Raises its errors. */
+gputime_status gti_bench_read(gti_bench *, const gti_bench_work *, gti_reading *);
+
+/* The same for `count` readings whose gates held. */
 gputime_status gti_bench_batch(gti_bench *, const gti_bench_work *, double *readings, size_t count);
 
 #endif

@@ -1,5 +1,6 @@
 /* gputime_bench: options, choosing a rig, measuring its bias, and the row in the pool. */
-#include "bench/batch.h"
+#include "bench/check.h"
+#include "core/census.h"
 #include "core/error.h"
 #include "core/pool.h"
 #include "core/registry.h"
@@ -54,6 +55,7 @@ static const char *complete_options(gputime_bench_options *options) {
 static bool open_rig(gti_rig *rig, const gti_backend *backend, uint64_t flags,
                      gti_failure *failure) {
     rig->method = backend->name;
+    rig->row_backend = backend->id;
     if (backend->api->open_rig)
         return backend->api->open_rig(rig, flags, failure);
     return !(flags & GPUTIME_BENCH_COLD_CACHE) ||
@@ -102,20 +104,20 @@ static gputime_status measure_bias(job *run) {
 
 /* The first call runs ungated, because loading a kernel synchronises. The second shows how long a
  * gate must be allowed to stay shut. */
-static gputime_status start_gating(job *run) {
+static gputime_status make_first_calls(job *run) {
     gti_bench *bench = &run->bench;
-    for (int call = 0; call < 2; call++) {
-        uint64_t began = gti_now();
-        double reading;
-        gputime_status status = gti_bench_batch(bench, &run->work, &reading, 1);
-        if (status != GPUTIME_OK)
-            return status;
+    gti_reading reading;
+    gputime_status status = GPUTIME_OK;
+    for (int call = 0; status == GPUTIME_OK && call < 2; call++) {
+        status = gti_bench_read(bench, &run->work, &reading);
         run->result.warm_up_samples++;
-        bench->patience_ns = LEAST_PATIENCE_NS + 2 * (gti_now() - began);
     }
-    if (!gti_watchdog_start(&bench->watchdog, &bench->rig))
-        return gti_bench_fail(bench, GPUTIME_ERROR_MEMORY, "no thread could be started");
-    return GPUTIME_OK;
+    if (status == GPUTIME_OK && bench->rig.gated)
+        status = gti_bench_start_gating(bench, LEAST_PATIENCE_NS +
+                                                   2 * (uint64_t)(reading.host_ns + reading.ns));
+    if (status == GPUTIME_OK)
+        status = gti_bench_check(bench, &run->work, &reading, &run->result);
+    return status;
 }
 
 static gputime_status draw(void *user, double *samples, size_t count) {
@@ -144,13 +146,27 @@ static void add_row(job *run, const double *samples) {
         run->result.work_per_second = work / (run->result.median_ns / 1e9);
 
     gputime_timer *row = gputime_get(run->bench.name);
-    const gti_backend *backend = gti_backend_by_id(run->bench.rig.stream.backend);
+    const gti_backend *backend = gti_backend_by_id(run->bench.rig.row_backend);
     gti_place place = gti_timer_place(run->bench.timer);
     if (!row)
         return;
     for (uint64_t i = 0; i < run->result.samples; i++) {
         gti_result sample = {.duration_ns = (uint64_t)llround(fmax(samples[i], 0))};
         gti_timer_record(row, backend, place, &sample, work, unit, run->bench.rig.biased);
+    }
+}
+
+static void add_warnings(job *run) {
+    const gti_rig *rig = &run->bench.rig;
+    gputime_bench_result *result = &run->result;
+    if (rig->is_throttled && rig->is_throttled(rig->state))
+        result->warnings |= GPUTIME_BENCH_THROTTLED;
+    if (run->bench.left_out || (rig->census && gti_census_left_out(rig->census)))
+        result->warnings |= GPUTIME_BENCH_OTHER_THREADS;
+    if (result->unexplained_ns > 0) {
+        result->warnings |= GPUTIME_BENCH_METHODS_DISAGREE;
+        if (result->ended == GPUTIME_BENCH_PRECISE)
+            result->ended = GPUTIME_BENCH_OUT_OF_SAMPLES;
     }
 }
 
@@ -174,8 +190,7 @@ static gputime_status sample(job *run) {
         status = gti_bench_fail(&run->bench, GPUTIME_ERROR_NO_RESULT,
                                 "its function enqueued nothing on the stream");
     if (status == GPUTIME_OK) {
-        if (rig->is_throttled && rig->is_throttled(rig->state))
-            result->warnings |= GPUTIME_BENCH_THROTTLED;
+        add_warnings(run);
         result->median_ns = fmax(result->median_ns, 0);
         add_row(run, samples);
     }
@@ -183,27 +198,51 @@ static gputime_status sample(job *run) {
     return status;
 }
 
-static gputime_status measure(job *run, const gti_backend *backend) {
+static gputime_status run_on_rig(job *run, const gti_backend *backend, uint64_t flags) {
     gti_bench *bench = &run->bench;
     gti_rig *rig = &bench->rig;
-    gputime_status status = gputime_set_name(bench->timer, bench->name);
-    if (status == GPUTIME_OK)
-        status = gputime_keep_samples(bench->timer, GTI_LARGEST_BATCH);
-    if (status != GPUTIME_OK)
-        return status;
     gti_failure failure;
-    if (!open_rig(rig, backend, run->options.flags, &failure))
+    gputime_status status = GPUTIME_OK;
+    if (!open_rig(rig, backend, flags, &failure))
         status = gti_raise_failure(bench->name, &failure);
     if (status == GPUTIME_OK && rig->close_gate)
-        status = start_gating(run);
+        status = make_first_calls(run);
     if (status == GPUTIME_OK && rig->biased)
         status = measure_bias(run);
     if (status == GPUTIME_OK)
         status = sample(run);
     gti_watchdog_stop(&bench->watchdog);
     if (rig->close)
-        rig->close(rig->state, status == GPUTIME_PENDING ? 0 : bench->timeout_ms);
+        rig->close(rig->state, status == GPUTIME_PENDING ? 0 : rig->timeout_ms);
     run->result.method = rig->method;
+    run->result.fallback = rig->fallback;
+    return status;
+}
+
+static gputime_status measure(job *run, const gti_backend *backend, uint64_t flags) {
+    gti_bench *bench = &run->bench;
+    bench->timer = gputime_create(backend->api->bit);
+    if (!bench->timer)
+        return gputime_last_error_details()->status;
+    gputime_status status = gputime_set_name(bench->timer, bench->name);
+    if (status == GPUTIME_OK)
+        status = gputime_keep_samples(bench->timer, 1);
+    if (status == GPUTIME_OK)
+        status = run_on_rig(run, backend, flags);
+    gputime_destroy(bench->timer);
+    return status;
+}
+
+/* Events also see the work that CUPTI has no records of. */
+static gputime_status measure_or_fall_back(job *run, const gti_backend *backend) {
+    const job fresh = *run;
+    gputime_status status = measure(run, backend, run->options.flags);
+    const char *unrecorded = run->bench.unrecorded.what;
+    if (!unrecorded)
+        return status;
+    *run = fresh;
+    status = measure(run, backend, run->options.flags | GPUTIME_BENCH_NO_CUPTI);
+    run->result.fallback = unrecorded;
     return status;
 }
 
@@ -219,18 +258,13 @@ static gputime_status run_job(job *run, const gputime_bench_options *options) {
     if (fault)
         return gti_bench_fail(bench, GPUTIME_ERROR_ARGUMENT, fault);
     run->work.set_up = run->options.set_up;
-    bench->timeout_ms = run->options.timeout_ms;
+    bench->rig.timeout_ms = run->options.timeout_ms;
 
     gti_failure failure;
     const gti_backend *backend = gti_backend_of(&bench->rig.stream, &failure);
     if (!backend)
         return gti_raise_failure(bench->name, &failure);
-    bench->timer = gputime_create(backend->api->bit);
-    if (!bench->timer)
-        return gputime_last_error_details()->status;
-    gputime_status status = measure(run, backend);
-    gputime_destroy(bench->timer);
-    return status;
+    return measure_or_fall_back(run, backend);
 }
 
 gputime_status gputime_bench(const char *name, gputime_stream stream, gputime_bench_fn enqueue,
@@ -250,7 +284,8 @@ gputime_status gputime_bench(const char *name, gputime_stream stream, gputime_be
                                             .median_ns = NAN,
                                             .ci_low_ns = NAN,
                                             .ci_high_ns = NAN,
-                                            .method = run.result.method};
+                                            .method = run.result.method,
+                                            .fallback = run.result.fallback};
     run.result.elapsed_ms = (double)(gti_now() - began) / 1e6;
     gti_copy_sized(result, &run.result);
     return status;

@@ -60,9 +60,10 @@ static gputime_status draw_batch(run *state) {
 static gti_estimate estimate_window(run *state) {
     gti_estimate estimate = gti_estimate_median(state->samples, state->count, state->scratch);
     const double *sorted = state->scratch;
-    double tick_ns = sorted[0] == sorted[state->count - 1] ? state->sampler->tick_ns : 0;
-    if (tick_ns == 0)
-        tick_ns = gti_estimate_tick(sorted, state->count, -state->sampler->bias_ns);
+    double tick_ns = state->sampler->tick_ns;
+    /* Readings that differ by rounding alone show no step but the one from zero. */
+    if (sorted[state->count - 1] - sorted[0] >= tick_ns / 2)
+        tick_ns = fmax(tick_ns, gti_estimate_tick(sorted, state->count, -state->sampler->bias_ns));
     if (tick_ns > 0)
         state->tick_ns = fmin(state->tick_ns, tick_ns);
     return estimate;

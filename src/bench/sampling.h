@@ -12,7 +12,7 @@ typedef struct gti_sampler {
     uint64_t (*now)(void *user);
     void *user;
     double resolution_ns; /* differences up to this, or up to the measured tick, mean nothing */
-    double tick_ns;       /* of the clock, for when all readings are the same; 0 if not known */
+    double tick_ns;       /* of the clock, which the readings can only show to be longer; or 0 */
     bool biased;          /* `bias_ns`, read from the same clock, was taken off each sample */
     double bias_ns;
 } gti_sampler;

@@ -1,5 +1,7 @@
 #include "core/owners.h"
 
+#include "core/census.h"
+
 #include <stdlib.h>
 
 /* Streams past this many share one count, which can only make `uncounted` too high. */
@@ -144,6 +146,7 @@ static bool is_beneath(const gti_actor *actor, const gti_owner *owner) {
 
 void gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_step claim, void *call) {
     const gti_actor *holder = gti_actor_launches(launcher, site);
+    gti_censuses_hear(launcher, site, claim, call);
     bool a_busy_child_has_it = false;
     for (gti_owner *owner = open_owners; owner; owner = owner->next) {
         if (owner->site.api != site->api)
@@ -169,5 +172,6 @@ void gti_owners_forget(void) {
     open_owners = NULL;
     lending = false;
     atomic_store(&gti_launches_matter, 0);
+    gti_censuses_forget();
     gti_actors_forget();
 }

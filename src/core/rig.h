@@ -1,5 +1,5 @@
 /* What a benchmark needs from an API beyond its backend. A backend with no rig is benchmarked with
- * its own readings, and no cold cache. */
+ * its own readings, with no second method and no cold cache. */
 #ifndef GTI_RIG_H
 #define GTI_RIG_H
 
@@ -7,17 +7,26 @@
 
 #include <gputime/bench.h>
 
-/* An API's `open_rig` gets one whose `stream` is the caller's, and fills in the rest. Every
- * function is optional; `close` is called even if the opening fails. */
+#define GTI_RIG_TIMED_OUT "the device did not finish within the options' timeout_ms"
+
+/* An API's `open_rig` gets one with the first three fields set from the caller's, and may change
+ * them. All else is optional; `close` is called even if the opening fails. */
 typedef struct gti_rig {
-    gputime_stream stream; /* to measure on; it may differ from the caller's in its backend */
+    gputime_stream stream; /* the timer's */
+    uint32_t row_backend;  /* what the readings mean */
+    double timeout_ms;     /* for any one wait */
+
     const char *method;
+    const char *fallback; /* why a better method could not be had; lasts as long as the process */
     double resolution_ns; /* differences up to this mean nothing */
-    double tick_ns;       /* of its clock, for when all readings are the same; 0 if not known */
+    double tick_ns;       /* of its clock, as measured; 0 if only the readings can tell */
     bool biased;          /* its readings include a fixed cost of its own */
+    bool gated;           /* its readings are taken behind the gate */
+    /* Gives the readings in place of the timer. The row's backend's `submit` makes it progress. */
+    struct gti_census *census;
     void *state;
 
-    /* Before each sample: clears the cache if asked to, and keeps samples from overlapping. */
+    /* Before each sample: clears the cache if asked to, and keeps earlier work from overlapping. */
     bool (*separate)(void *state, gti_failure *);
     /* A gate holds the stream until a sample is wholly enqueued, which keeps the host's time out of
      * the reading. Any thread may open it. */
@@ -27,6 +36,14 @@ typedef struct gti_rig {
      * the reading of an empty region. */
     gputime_bench_fn least_work;
     bool (*least_work_ns)(void *state, double *ns, gti_failure *);
+
+    /* The second method: a span to put around the timer behind the gate, or else a wait for all the
+     * device's streams. */
+    gputime_stream bracket;
+    bool (*wait_for_device)(void *state, gti_failure *);
+    double gap_ns; /* the most that a device idles between two commands that are both enqueued */
+    size_t (*count_commands)(const void *region); /* in the timer's open region */
+
     /* Right after the last sample. */
     bool (*is_throttled)(void *state);
     /* Waits for the stream no longer than this; 0 if the device has outlasted a wait already. */

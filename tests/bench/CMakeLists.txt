@@ -13,10 +13,12 @@ if(TARGET opencl_device)
 endif()
 
 if(GPUTIME_HAVE_CUPTI)
-  gputime_test_program(bench_cuda SOURCES cuda.c LIBRARIES cuda_fixture gputime)
-  gputime_test(bench.cuda.standin COMMAND test_bench_cuda
-               ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/standin)
-  gputime_test(bench.cuda.gpu COMMAND test_bench_cuda ENVIRONMENT CK_FORK=no LABELS gpu)
+  foreach(name cuda causes)
+    gputime_test_program(bench_${name} SOURCES ${name}.c LIBRARIES cuda_fixture gputime)
+    gputime_test(bench.${name}.standin COMMAND test_bench_${name}
+                 ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/standin)
+    gputime_test(bench.${name}.gpu COMMAND test_bench_${name} ENVIRONMENT CK_FORK=no LABELS gpu)
+  endforeach()
 endif()
 
 if(GPUTIME_BUILD_EXAMPLES AND TARGET opencl_device AND TARGET gputime_command)

@@ -2,6 +2,7 @@
 #include "cuda/fixture.h"
 
 #include <gputime/bench.h>
+#include <string.h>
 
 static gputime_bench_options options;
 static gputime_bench_result result;
@@ -57,6 +58,8 @@ START_TEST(it_reads_the_kernel_alone) {
     ck_assert_str_eq(result.method, _i == SPAN ? "gated events" : "cupti");
     ck_assert(_i == SPAN ? result.bias_ns > 0 : result.bias_ns == 0);
     assert_reads_the_spin();
+    ck_assert_ptr_null(result.fallback);
+    ck_assert(!(result.warnings & (GPUTIME_BENCH_METHODS_DISAGREE | GPUTIME_BENCH_OTHER_THREADS)));
     ASSERT_COUNTS(settled_row("work"), result.samples, 0, 0);
 }
 END_TEST
@@ -161,10 +164,55 @@ START_TEST(a_slow_clock_is_flagged) {
 }
 END_TEST
 
+START_TEST(no_interval_is_narrower_than_the_devices_tick) {
+    cuda_standin()->settings->tick_ns = 1024;
+    ASSERT_OK(bench(_i, spin));
+    ck_assert_double_ge(result.ci_high_ns - result.ci_low_ns, 1024);
+    ck_assert(result.warnings & GPUTIME_BENCH_COARSE_CLOCK);
+    ck_assert_int_ne(result.ended, GPUTIME_BENCH_PRECISE);
+}
+END_TEST
+
+START_TEST(each_cold_sample_releases_persisting_lines) {
+    options.flags = GPUTIME_BENCH_COLD_CACHE;
+    ASSERT_OK(bench(_i, spin));
+    ck_assert_uint_ge(cuda_standin()->calls("cuCtxResetPersistingL2Cache"),
+                      result.samples + result.warm_up_samples);
+}
+END_TEST
+
+static uint64_t subscriptions(void) {
+    return cuda_standin()->calls("cuptiSubscribe") - cuda_standin()->calls("cuptiUnsubscribe");
+}
+
+START_TEST(it_gives_cupti_back_unless_a_timer_needs_it) {
+    ASSERT_OK(bench(BUSY, spin));
+    ck_assert_str_eq(result.method, "cupti");
+    ck_assert_uint_eq(subscriptions(), 0);
+    ASSERT_STATUS(bench(BUSY, nothing), GPUTIME_ERROR_NO_RESULT);
+    ck_assert_uint_eq(subscriptions(), 0);
+    warm_up(BUSY, stream);
+    ASSERT_OK(bench(BUSY, spin));
+    ck_assert_uint_eq(subscriptions(), 1);
+    warm_up(BUSY, stream);
+}
+END_TEST
+
+START_TEST(it_falls_back_when_records_are_missing) {
+    cuda_standin()->lose_records(4, 1);
+    ASSERT_OK(bench(BUSY, spin));
+    ck_assert_str_eq(result.method, "gated events");
+    ck_assert_ptr_nonnull(strstr(result.fallback, "record"));
+    assert_reads_the_spin();
+    ASSERT_COUNTS(settled_row("work"), result.samples, 0, 0);
+}
+END_TEST
+
 START_TEST(it_falls_back_when_another_tool_has_cupti) {
     cuda_standin()->fail_calls("cuptiSubscribe", 0, STANDIN_ALWAYS, 39);
     ASSERT_OK(bench(BUSY, spin));
     ck_assert_str_eq(result.method, "gated events");
+    ck_assert_ptr_nonnull(strstr(result.fallback, "another tool"));
     assert_reads_the_spin();
 }
 END_TEST
@@ -197,6 +245,10 @@ Suite *test_suite(void) {
                       MEASURES);
         add_cuda_test(suite, true, a_slow_clock_is_flagged, MEASURES);
         add_cuda_test(suite, true, it_falls_back_when_another_tool_has_cupti, 1);
+        add_cuda_test(suite, true, it_falls_back_when_records_are_missing, 1);
+        add_cuda_test(suite, true, it_gives_cupti_back_unless_a_timer_needs_it, 1);
+        add_cuda_test(suite, true, no_interval_is_narrower_than_the_devices_tick, MEASURES);
+        add_cuda_test(suite, true, each_cold_sample_releases_persisting_lines, MEASURES);
         add_cuda_test(suite, true, it_frees_what_it_made, MEASURES);
     }
     return suite;

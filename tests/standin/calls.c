@@ -15,6 +15,7 @@ bool sim_elapsed_time_queries;
 standin_settings sim_settings = {.driver_version = 13000,
                                  .cupti_version = CUPTI_API_VERSION,
                                  .clock_khz = STANDIN_RATED_KHZ,
+                                 .tick_ns = 32,
                                  .drift_ppm = 18};
 int64_t sim_live[STANDIN_OBJECT_KINDS];
 bool sim_initialised;

@@ -144,6 +144,7 @@ DRIVER_CALL(cuDeviceGetAttribute, (int *value, CUdevice_attribute attribute, CUd
     TRY(check_device(device));
     switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
+    case CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE:
         *value = 1 << 20;
         break;
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
@@ -159,6 +160,12 @@ DRIVER_CALL(cuDeviceGetAttribute, (int *value, CUdevice_attribute attribute, CUd
         sim_die("device attribute %d is not simulated", (int)attribute);
     }
     return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuCtxResetPersistingL2Cache, (void), ()) {
+    CUcontext context;
+    TRY(sim_current(&context));
+    return sim_unsafe_call();
 }
 
 DRIVER_CALL(cuDevicePrimaryCtxRetain, (CUcontext * context, CUdevice device), (context, device)) {

@@ -47,10 +47,12 @@ static bool stamp_clock(const sim_op *op, uint64_t device_time) {
 static bool count_cycles(const sim_op *op, uint64_t device_time) {
     enum { WATCHED_NS = 20000 };
     (void)device_time;
-    uint64_t *word = sim_memory(op->parameters[0], sizeof *word);
-    if (word)
-        *word = (uint64_t)sim_settings.clock_khz * WATCHED_NS / 1000000;
-    return word;
+    uint64_t *words = sim_memory(op->parameters[0], 2 * sizeof *words);
+    if (words) {
+        words[0] = (uint64_t)sim_settings.clock_khz * WATCHED_NS / 1000000;
+        words[1] = sim_settings.tick_ns;
+    }
+    return words;
 }
 
 static const sim_kernel kernels[] = {
@@ -60,6 +62,7 @@ static const sim_kernel kernels[] = {
      * here as well, where a launch costs time for each node, and much more under a sanitizer. */
     {.name = GTI_STAMP_PREFIX "nothing", .work_ns = 16000},
     {.name = GTI_STAMP_PREFIX "cycles", .parameter_sizes = {8}, .effect = count_cycles},
+    {.name = GTI_STAMP_PREFIX "read", .parameter_sizes = {8}, .work_ns = 100000},
     {.name = GTI_STAMP_PREFIX "begin", .parameter_sizes = {8}, .effect = stamp_begin},
     {.name = GTI_STAMP_PREFIX "end", .parameter_sizes = {8, 8}, .effect = stamp_end},
     {.name = GTI_STAMP_PREFIX "clock",

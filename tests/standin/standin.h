@@ -41,9 +41,10 @@ typedef struct standin_settings {
     uint32_t cupti_version;       /* that of the headers */
     uint64_t destructor_stall_ns; /* how late the next user object is destroyed */
     int clock_khz;                /* STANDIN_RATED_KHZ; lower is a throttled device */
-    int drift_ppm;                /* how much faster the device's clock runs: 18 */
-    uint64_t clock_skip_ns;       /* added to the device's clock from now on */
-    bool elapsed_hides_fault;     /* cuEventElapsedTime says "not ready" after a fault */
+    uint64_t tick_ns; /* the step of its clock that a kernel finds: 32; times are not rounded */
+    int drift_ppm;    /* how much faster the device's clock runs: 18 */
+    uint64_t clock_skip_ns;   /* added to the device's clock from now on */
+    bool elapsed_hides_fault; /* cuEventElapsedTime says "not ready" after a fault */
 } standin_settings;
 
 typedef struct standin_controls {

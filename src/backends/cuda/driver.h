@@ -22,6 +22,7 @@
     X(CtxPushCurrent, 4000)                                                                        \
     X(CtxPopCurrent, 4000)                                                                         \
     X(CtxGetId, 12000)                                                                             \
+    X(CtxResetPersistingL2Cache, 11000)                                                            \
     X(CtxGetDevice, 2000)                                                                          \
     X(StreamCreate, 2000)                                                                          \
     X(StreamGetCtx, 9020)                                                                          \

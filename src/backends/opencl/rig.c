@@ -136,6 +136,7 @@ bool gti_open_opencl_rig(gti_rig *rig, uint64_t flags, gti_failure *failure) {
         return true;
     rig->method = "gated markers";
     rig->biased = true;
+    rig->gated = true;
     rig->close_gate = close_gate;
     rig->open_gate = open_gate;
     rig->least_work = fill_word;

@@ -1,0 +1,95 @@
+/* A disturbance only adds to the second method's reading, so one call on which the two agree is
+ * enough, and otherwise the least difference stands. */
+#include "bench/check.h"
+
+#include "core/error.h"
+#include "core/registry.h"
+#include "platform/clock.h"
+
+#include <math.h>
+
+enum { MOST_CALLS = 7, LEAST_PATIENCE_NS = 2000000, ENDS_GAPS = 3 };
+static const double CLOCKS_DIFFER = 0.01;
+
+/* Takes a reading, and says how much more the second method read. */
+typedef gputime_status (*comparison)(gti_bench *, const gti_bench_work *, gti_reading *,
+                                     double *excess_ns);
+
+/* The gate keeps the host's time out of the bracket. If it cannot, all of that time is excused. */
+static gputime_status by_bracket(gti_bench *bench, const gti_bench_work *work, gti_reading *reading,
+                                 double *excess_ns) {
+    gputime_status status = gti_bench_read(bench, work, reading);
+    if (status == GPUTIME_OK && reading->gate_failed) {
+        gti_watchdog_stop(&bench->watchdog);
+        status = gti_bench_read(bench, work, reading);
+    }
+    *excess_ns = reading->bracket_ns - reading->ns - (bench->watchdog.rig ? 0 : reading->host_ns);
+    return status;
+}
+
+/* How long the device stays busy after the stream. The second wait shows what a wait costs. */
+static gputime_status by_waiting(gti_bench *bench, const gti_bench_work *work, gti_reading *reading,
+                                 double *excess_ns) {
+    const gti_rig *rig = &bench->rig;
+    gputime_status status = gti_bench_read(bench, work, reading);
+    if (status != GPUTIME_OK)
+        return status;
+    double waits_ns[2];
+    for (int i = 0; i < 2; i++) {
+        gti_failure failure;
+        uint64_t began = gti_now();
+        if (!rig->wait_for_device(rig->state, &failure))
+            return gti_raise_failure(bench->name, &failure);
+        waits_ns[i] = (double)(gti_now() - began);
+    }
+    *excess_ns = waits_ns[0] - waits_ns[1];
+    return GPUTIME_OK;
+}
+
+static gputime_status repeat(comparison compare, gti_bench *bench, const gti_bench_work *work,
+                             gputime_bench_result *result) {
+    double least_ns = INFINITY;
+    for (int call = 0; call < MOST_CALLS; call++) {
+        gti_reading reading;
+        double excess_ns = 0;
+        gputime_status status = compare(bench, work, &reading, &excess_ns);
+        if (status != GPUTIME_OK)
+            return status;
+        result->warm_up_samples++;
+        double gaps_ns = (double)(reading.commands + ENDS_GAPS) * bench->rig.gap_ns;
+        if (excess_ns <= gaps_ns + CLOCKS_DIFFER * reading.ns)
+            return GPUTIME_OK;
+        least_ns = fmin(least_ns, excess_ns);
+    }
+    result->unexplained_ns = least_ns;
+    return GPUTIME_OK;
+}
+
+static gputime_status check_by_bracket(gti_bench *bench, const gti_bench_work *work,
+                                       const gti_reading *earlier, gputime_bench_result *result) {
+    bench->bracket = gputime_create(gti_backend_by_id(bench->rig.bracket.backend)->api->bit);
+    if (!bench->bracket)
+        return gputime_last_error_details()->status;
+    gputime_status status = gputime_set_name(bench->bracket, bench->name);
+    if (status == GPUTIME_OK)
+        status = gputime_keep_samples(bench->bracket, 1);
+    if (status == GPUTIME_OK)
+        status = gti_bench_start_gating(bench, LEAST_PATIENCE_NS + 2 * (uint64_t)earlier->host_ns);
+    if (status == GPUTIME_OK)
+        status = repeat(by_bracket, bench, work, result);
+    gti_watchdog_stop(&bench->watchdog);
+    gputime_destroy(bench->bracket);
+    bench->bracket = NULL;
+    return status;
+}
+
+gputime_status gti_bench_check(gti_bench *bench, const gti_bench_work *work,
+                               const gti_reading *earlier, gputime_bench_result *result) {
+    if (bench->rig.bracket.backend)
+        return check_by_bracket(bench, work, earlier, result);
+    if (!bench->rig.wait_for_device)
+        return GPUTIME_OK;
+    gputime_status status = repeat(by_waiting, bench, work, result);
+    bench->waits_for_device = result->unexplained_ns > 0;
+    return status;
+}
