@@ -24,7 +24,7 @@ static uint64_t draw(double typical_ns) {
 }
 
 static void measure_regions(gti_tree *tree, int device, double slowness) {
-    const gti_row_key key = {"cuda", "span", "NVIDIA H100 80GB HBM3", device};
+    const gti_row_key key = {"cuda", "span", "NVIDIA H100 80GB HBM3", device, false};
     static const char unit[GTI_UNIT_SIZE] = "B";
     gti_node *stage = NULL;
     for (int region = 0; region < REGIONS; region++) {

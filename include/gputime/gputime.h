@@ -320,6 +320,12 @@ GPUTIME_API gputime_status gputime_reset_all(void);
 GPUTIME_API void gputime_set_enabled(bool enabled);
 GPUTIME_API bool gputime_is_enabled(void);
 
+/* Switches attribution, as GPUTIME_ATTRIBUTION=on does. Each region pushed while it is on also gets
+ * a "launched" row, and beneath it a row for each of its kernels and kinds of transfer. It needs
+ * CUPTI, or `gputime run`. Switching it off waits up to 10 s for work in flight, and gives CUPTI
+ * back unless a busy or launched timer has it. Waits. */
+GPUTIME_API gputime_status gputime_set_attribution(bool on);
+
 /* ---- Reports ----
  *
  * A report polls but never waits. "Take" also clears what it reported, unless it fails; regions in
@@ -352,6 +358,8 @@ typedef struct gputime_row {
     int device_index;    /* -1 where there is no device */
     uint64_t open;       /* regions open now */
     const gputime_stats *stats;
+    uint64_t commands; /* in the measured regions of a launched row */
+    bool command;      /* it is a kernel or a kind of transfer, beneath its region */
 } gputime_row;
 
 /* Visits each row, parents first, with no lock held. A visitor that returns non-zero ends the walk

@@ -22,7 +22,8 @@ static inline bool gti_same_stream(const gti_site *a, const gti_site *b) {
 /* A gputime_enter that awaits its leave. */
 typedef struct gti_entry {
     struct gti_entry *outer;
-    gti_node *path; /* NULL at the top */
+    gti_node *path;  /* NULL at the top */
+    uint32_t number; /* the path's, or 0 */
     /* The numbers of the threads that handed it on, the first of them first; 0 after the last. */
     uint16_t links[GTI_MAX_LINKS];
 } gti_entry;

@@ -20,7 +20,7 @@
 
 /* Its strings must last as long as the process. */
 typedef struct gti_failure {
-    gputime_status status; /* GPUTIME_OK only with GPUTIME_DROP_EMPTY */
+    gputime_status status; /* GPUTIME_OK for a drop that raises no error */
     gputime_drop drop;     /* GPUTIME_DROP_DEVICE_FAULT also fails the timer's waits */
     const char *what;      /* the cause, and what to do about it */
     int driver_code;
@@ -54,9 +54,10 @@ typedef struct gti_place {
 
 typedef struct gti_request {
     gputime_stream stream;
-    void *parent; /* the nearest pushed region of this backend; it stays open for longer */
-    const struct gti_node *path; /* of a pushed region, for core/owners.h; else NULL */
-    bool timeline;               /* whether results should be placed on the host's clock */
+    void *parent;          /* the nearest pushed region of this backend; it stays open for longer */
+    struct gti_node *path; /* of a pushed region, for core/owners.h; else NULL */
+    bool is_shadow;        /* it is attribution's, not the program's, and must load nothing */
+    bool timeline;         /* whether results should be placed on the host's clock */
 } gti_request;
 
 typedef struct gti_command {
@@ -80,8 +81,10 @@ typedef struct gti_result {
     size_t command_count;
     const gti_share *shares; /* under gti_all_devices; valid until the release */
     uint64_t uncounted;      /* other threads' commands on its streams, which it did not get */
-    uint64_t lost;           /* with GTI_DROPPED: how many more replays share the failure */
-    gti_failure failure;     /* with GTI_DROPPED */
+    const struct gti_node *region; /* of one command, for a timeline; or NULL */
+    bool unplaced;                 /* as in gti_ended */
+    uint64_t lost;                 /* with GTI_DROPPED: how many more replays share the failure */
+    gti_failure failure;           /* with GTI_DROPPED */
 } gti_result;
 
 typedef enum gti_closing {
@@ -147,6 +150,7 @@ typedef struct gti_api {
     bool (*open_rig)(struct gti_rig *, uint64_t flags, gti_failure *); /* core/rig.h */
     const struct gti_probe *probe;                                     /* core/probe.h */
     const struct gti_interception *interception;                       /* core/interception.h */
+    const struct gti_attribution *attribution;                         /* core/attribution.h */
     /* Does what this thread's slots put off because they ran under a lock, such as a release that
      * may run the program's destructors. Called soon after them, with no lock held; but not
      * after a start that succeeds. */

@@ -1,7 +1,7 @@
 /* What a forked child does with all that it inherits. The pool's results are the parent's to
  * report, so the child sets them aside, in an estate that is its own only if the parent never does.
  */
-#include "core/owners.h"
+#include "core/attribution.h"
 #include "core/threads.h"
 
 #include <stdlib.h>
@@ -125,6 +125,7 @@ static void in_child(void) {
     gti_release(&gti_pool.paths_lock);
     atomic_store(&gti_pool.refused, 0);
     gti_owners_forget();
+    gti_usage_forget();
 }
 
 __attribute__((constructor(102))) static void watch_forks(void) {

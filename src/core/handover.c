@@ -58,7 +58,9 @@ static bool find_anchor(gti_stack *stack, handover *made, gti_failure *failure) 
         return gti_fail(failure, GPUTIME_ERROR_ARGUMENT, GPUTIME_DROP_NONE,
                         "gputime_enter found no such region: its push was refused, or a reset has "
                         "freed it since it was closed; call gputime_here again");
-    made->anchor = gti_stack_timer_of(stack, made->entry.path, failure);
+    made->entry.number = number;
+    gti_stack_shed();
+    made->anchor = gti_stack_timer_of(stack, NULL, made->entry.path, failure);
     if (made->anchor)
         atomic_fetch_add(&made->anchor->entered, 1);
     return made->anchor != NULL;

@@ -35,10 +35,6 @@ gti_failure gti_intercepted_ended(void) {
                          .what = "the process ended before the command did"};
 }
 
-void gti_intercepted_record(const char *name, const gti_backend *backend, gti_place place,
-                            const gti_result *result, uint64_t bytes) {
-    gputime_timer *commands = gti_pool_timer(NULL, GTI_COMMANDS_PATH);
-    if (commands)
-        gti_timer_record(gti_pool_timer(commands, name), backend, place, result, (double)bytes,
-                         bytes ? "B" : NULL, false);
+bool gti_is_intercepted(void) {
+    return saver != NULL;
 }

@@ -6,12 +6,10 @@
 #ifndef GTI_INTERCEPTION_H
 #define GTI_INTERCEPTION_H
 
+#include "core/attribution.h"
 #include "core/pool.h"
 
 #define GTI_MODULE "libgputime-inject.so"
-
-/* The rows of kernels and transfers stand under this name, apart from the program's own regions. */
-#define GTI_COMMANDS_PATH "[commands]"
 
 /* A program that is about to be started. */
 typedef struct gti_launch {
@@ -43,6 +41,9 @@ static inline bool gti_attach(unsigned api_bit, void *handshake) {
 
 /* ---- For an interception. Any thread. ---- */
 
+/* Whether this process is under `gputime run`. */
+bool gti_is_intercepted(void);
+
 typedef struct gti_source {
     void (*collect)(void); /* on the saving thread: records what has finished, without waiting */
     void (*finish)(void);  /* at exit: waits briefly, and records the rest as dropped */
@@ -52,10 +53,6 @@ typedef struct gti_source {
 
 /* Starts saving in this process, a forked child too. Call it before the first command. */
 void gti_intercepted_join(gti_source *);
-
-/* Records one command under its name. With no bytes it has no rate. Drives this thread's timers. */
-void gti_intercepted_record(const char *name, const gti_backend *, gti_place, const gti_result *,
-                            uint64_t bytes);
 
 /* The failure of a command that the process did not stay for, which the user is told of. */
 gti_failure gti_intercepted_ended(void);

@@ -1,11 +1,10 @@
 #include "core/ledger.h"
 
 #include "core/tree.h"
-#include "platform/clock.h"
 
 #include <stdlib.h>
 
-/* The margin allows for error in putting a device's times on the host's clock. */
+/* The margin allows for a driver that puts each batch of times on the host's clock anew. */
 enum { LEAST_FOLD = 1024, FOLD_MARGIN_NS = 10000000 };
 
 typedef struct device_part {
@@ -46,38 +45,49 @@ bool gti_ledger_expect(gti_ledger *ledger, gti_place place, unsigned *round) {
     return true;
 }
 
-static void fold(gti_ledger *ledger) {
-    if (!ledger->unsettled_in[!ledger->round]) {
-        if (ledger->round_began_ns > FOLD_MARGIN_NS)
-            ledger->final_ns = ledger->round_began_ns - FOLD_MARGIN_NS;
-        ledger->round = !ledger->round;
-        ledger->round_began_ns = gti_now();
-        ledger->whole.gaps_ns += gti_intervals_fold(&ledger->whole.intervals, ledger->final_ns);
-        EACH_PART (part, ledger)
-            part->coverage.gaps_ns +=
-                gti_intervals_fold(&part->coverage.intervals, ledger->final_ns);
-    }
-    uint32_t count = ledger->whole.intervals.count;
-    ledger->fold_at = count + count / 2;
+static void fold(gti_coverage *coverage) {
+    if (coverage->round_began_ns > FOLD_MARGIN_NS)
+        coverage->final_ns = coverage->round_began_ns - FOLD_MARGIN_NS;
+    coverage->round_began_ns = coverage->reached_ns;
+    coverage->gaps_ns += gti_intervals_fold(&coverage->intervals, coverage->final_ns);
+    coverage->fold_at = coverage->intervals.count + coverage->intervals.count / 2;
+}
+
+static void begin_round(gti_ledger *ledger) {
+    ledger->round = !ledger->round;
+    fold(&ledger->whole);
+    EACH_PART (part, ledger)
+        fold(&part->coverage);
+}
+
+static void cover(gti_ledger *ledger, gti_coverage *coverage, uint64_t start_ns, uint64_t end_ns) {
+    if (start_ns < coverage->final_ns)
+        gti_fail(&ledger->failure, GPUTIME_ERROR_DRIVER, GPUTIME_DROP_BAD_TIMESTAMPS,
+                 "the driver says that a command ran before it was launched");
+    else
+        gti_add_command(&coverage->intervals, start_ns, end_ns, &ledger->failure);
+    if (end_ns > coverage->reached_ns)
+        coverage->reached_ns = end_ns;
+}
+
+static bool is_due(const gti_coverage *coverage) {
+    return coverage->intervals.count >= coverage->fold_at + LEAST_FOLD;
 }
 
 void gti_ledger_add(gti_ledger *ledger, const gti_device *device, uint64_t start_ns,
                     uint64_t end_ns) {
     device_part *part = part_of(ledger, device);
-    gti_failure *failure = &ledger->failure;
-    if (failure->drop || ledger->abandoned)
+    if (ledger->failure.drop || ledger->abandoned)
         return;
-    if (start_ns < ledger->final_ns) {
-        gti_fail(failure, GPUTIME_ERROR_DRIVER, GPUTIME_DROP_BAD_TIMESTAMPS,
-                 "the driver says that a command ran before it was launched");
-        return;
-    }
     ledger->commands++;
-    if (gti_add_command(&ledger->whole.intervals, start_ns, end_ns, failure) && part &&
-        gti_add_command(&part->coverage.intervals, start_ns, end_ns, failure))
+    if (!ledger->only_by_device)
+        cover(ledger, &ledger->whole, start_ns, end_ns);
+    if (part) {
+        cover(ledger, &part->coverage, start_ns, end_ns);
         part->share.commands++;
-    if (ledger->whole.intervals.count >= ledger->fold_at + LEAST_FOLD)
-        fold(ledger);
+    }
+    if (!ledger->unsettled_in[!ledger->round] && is_due(part ? &part->coverage : &ledger->whole))
+        begin_round(ledger);
 }
 
 void gti_ledger_fail(gti_ledger *ledger, const gti_failure *failure) {
@@ -92,6 +102,12 @@ void gti_ledger_settle(gti_ledger *ledger, unsigned round) {
         gti_ledger_free(ledger);
     else
         atomic_store_explicit(&ledger->unsettled, left, memory_order_release);
+}
+
+void gti_ledger_abandon(gti_ledger *ledger) {
+    ledger->abandoned = true;
+    if (gti_ledger_is_settled(ledger))
+        gti_ledger_free(ledger);
 }
 
 void gti_ledger_add_uncounted(gti_ledger *ledger, const gti_device *device, uint64_t commands) {
@@ -131,7 +147,8 @@ gti_progress gti_ledger_read(gti_ledger *ledger, gti_result *result) {
 
 static void clear(gti_coverage *coverage) {
     gti_intervals_clear(&coverage->intervals);
-    coverage->gaps_ns = 0;
+    coverage->gaps_ns = coverage->reached_ns = coverage->round_began_ns = coverage->final_ns = 0;
+    coverage->fold_at = 0;
 }
 
 gti_ledger *gti_ledger_recycle(gti_ledger *ledger) {
@@ -148,8 +165,7 @@ gti_ledger *gti_ledger_recycle(gti_ledger *ledger) {
         part->share = (gti_share){part->share.next, .place.device = part->share.place.device};
     }
     ledger->failure.drop = GPUTIME_DROP_NONE;
-    ledger->commands = ledger->uncounted = ledger->round_began_ns = ledger->final_ns = 0;
-    ledger->fold_at = 0;
+    ledger->commands = ledger->uncounted = 0;
     return ledger;
 }
 

@@ -9,24 +9,26 @@
 /* The time in which any of a set of commands ran. */
 typedef struct gti_coverage {
     gti_intervals intervals;
-    uint64_t gaps_ns; /* within the first interval, which stands for all that were folded */
+    uint64_t gaps_ns;    /* within the first interval, which stands for all that were folded */
+    uint64_t reached_ns; /* the latest end so far */
+    uint64_t round_began_ns, final_ns;
+    uint32_t fold_at;
 } gti_coverage;
 
 typedef struct gti_ledger {
     atomic_size_t unsettled; /* at 0, a closed region may read the rest without the lock */
     bool abandoned;
     bool by_device;
+    bool only_by_device; /* the whole is not wanted, so devices need not share a clock */
     gti_failure failure; /* `drop` is GPUTIME_DROP_NONE while all is well */
     gti_coverage whole;
     uint64_t commands, uncounted;
     gti_share *shares;
 
     /* No command starts before its call. So once all calls of the older of two rounds are settled,
-     * what ran before the newer one began is final, and can be folded. */
+     * what had run when the newer one began is final, and can be folded. */
     unsigned round;
     size_t unsettled_in[2];
-    uint64_t round_began_ns, final_ns;
-    uint32_t fold_at;
 } gti_ledger;
 
 /* Over owners, claims, and every ledger that has any. */
@@ -39,6 +41,7 @@ bool gti_ledger_expect(gti_ledger *, gti_place, unsigned *round);
 void gti_ledger_add(gti_ledger *, const gti_device *, uint64_t start_ns, uint64_t end_ns);
 void gti_ledger_fail(gti_ledger *, const gti_failure *);
 void gti_ledger_settle(gti_ledger *, unsigned round);
+void gti_ledger_abandon(gti_ledger *); /* frees it, now or with its last claim */
 void gti_ledger_add_uncounted(gti_ledger *, const gti_device *, uint64_t commands);
 
 static inline bool gti_ledger_is_settled(const gti_ledger *ledger) {

@@ -74,7 +74,7 @@ bool gti_names_reserve(gti_names *names) {
 void gti_names_rebuild(gti_names *names, gputime_timer *first) {
     uint32_t count = 0;
     for (const gputime_timer *timer = first; timer; timer = timer->next_of_thread)
-        count++;
+        count += !timer->is_shadow;
     gti_names old = *names;
     if (count == old.count)
         return;
@@ -85,7 +85,8 @@ void gti_names_rebuild(gti_names *names, gputime_timer *first) {
         names->count = 0;
     }
     for (gputime_timer *timer = first; timer; timer = timer->next_of_thread)
-        gti_names_add(names, timer);
+        if (!timer->is_shadow)
+            gti_names_add(names, timer);
 }
 
 void gti_names_free(gti_names *names) {

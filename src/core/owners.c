@@ -1,6 +1,8 @@
 #include "core/owners.h"
 
+#include "core/attribution.h"
 #include "core/census.h"
+#include "core/threads.h"
 
 #include <stdlib.h>
 
@@ -18,6 +20,7 @@ atomic_size_t gti_launches_matter;
 
 static gti_owner *open_owners; /* newest first, so a region comes before those around it */
 static bool lending;
+static atomic_uint era = 1;
 
 static bool is_busy(const gti_owner *owner) {
     return owner->site.place.stream != 0;
@@ -26,6 +29,17 @@ static bool is_busy(const gti_owner *owner) {
 static void count_reasons_to_watch(int change) {
     size_t count = atomic_load_explicit(&gti_launches_matter, memory_order_relaxed);
     atomic_store_explicit(&gti_launches_matter, count + (size_t)change, memory_order_relaxed);
+}
+
+static void watch_for_good(void) {
+    count_reasons_to_watch(!lending);
+    lending = true;
+}
+
+void gti_watch_launches_for_good(void) {
+    gti_acquire(&gti_claims_lock);
+    watch_for_good();
+    gti_release(&gti_claims_lock);
 }
 
 static bool make_room_for_a_stream(gti_owner *owner) {
@@ -54,6 +68,8 @@ bool gti_owner_prepare(gti_owner *owner, const gti_site *site, const gti_request
                        gti_place *place, gti_failure *failure) {
     owner->site = *site;
     owner->path = request->path;
+    owner->number = request->path && !is_busy(owner) ? gti_path_number(request->path) : 0;
+    owner->is_shadow = request->is_shadow;
     owner->streams = 0;
     if (!is_busy(owner))
         *place = (gti_place){.device = &gti_all_devices};
@@ -62,6 +78,7 @@ bool gti_owner_prepare(gti_owner *owner, const gti_site *site, const gti_request
     if (!owner->ledger || !make_room_for_a_stream(owner))
         return gti_fail_memory(failure);
     owner->ledger->by_device = !is_busy(owner);
+    owner->ledger->only_by_device = owner->is_shadow;
     if (is_busy(owner))
         traffic_on(owner, site)->is_own = true;
     return true;
@@ -81,8 +98,9 @@ bool gti_owner_begin(void *region, gti_failure *failure) {
     if (open_owners)
         open_owners->link = &owner->next;
     open_owners = owner;
-    count_reasons_to_watch(is_busy(owner) || lending ? 1 : 2);
-    lending |= !is_busy(owner);
+    count_reasons_to_watch(1);
+    if (!is_busy(owner))
+        watch_for_good();
     gti_release(&gti_claims_lock);
     return true;
 }
@@ -144,10 +162,13 @@ static bool is_beneath(const gti_actor *actor, const gti_owner *owner) {
     return !owner->path || gti_node_is_within(entry->path, owner->path);
 }
 
-void gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_step claim, void *call) {
+gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_step claim,
+                         void *call) {
     const gti_actor *holder = gti_actor_launches(launcher, site);
-    gti_censuses_hear(launcher, site, claim, call);
+    if (claim)
+        gti_censuses_hear(launcher, site, claim, call);
     bool a_busy_child_has_it = false;
+    const gti_owner *innermost = NULL;
     for (gti_owner *owner = open_owners; owner; owner = owner->next) {
         if (owner->site.api != site->api)
             continue;
@@ -159,6 +180,11 @@ void gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_step c
                    (from_child || !site->place.stream || gti_same_stream(&owner->site, site));
             a_busy_child_has_it |= owns && owner->path;
         }
+        if (owns && !innermost && owner->number && owner->actor == holder &&
+            owner->entry == holder->entry)
+            innermost = owner;
+        if (!claim)
+            continue;
         if (owns) {
             claim(owner->ledger, call);
             traffic_on(owner, site)->is_own = true;
@@ -166,12 +192,47 @@ void gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_step c
             traffic_on(owner, site)->foreign++;
         }
     }
+    if (!atomic_load_explicit(&gti_attributing, memory_order_relaxed))
+        return (gti_mark){0};
+    uint32_t entered = holder && holder->entry ? holder->entry->number : 0;
+    return (gti_mark){innermost ? innermost->number : entered, era};
+}
+
+bool gti_mark_is_before_a_reset(gti_mark mark) {
+    return mark.era && mark.era != era;
+}
+
+void gti_shadows_restart(void) {
+    gti_acquire(&gti_claims_lock);
+    if (++era == 0)
+        era = 1;
+    for (gti_owner *owner = open_owners; owner; owner = owner->next) {
+        gti_ledger *fresh = owner->is_shadow ? calloc(1, sizeof *fresh) : NULL;
+        if (!fresh)
+            continue;
+        fresh->by_device = fresh->only_by_device = true;
+        if (owner->ledger->failure.drop == GPUTIME_DROP_REFUSED)
+            fresh->failure = owner->ledger->failure;
+        gti_ledger_abandon(owner->ledger);
+        owner->ledger = fresh;
+        owner->streams = 0;
+    }
+    gti_release(&gti_claims_lock);
+}
+
+void gti_shadows_interrupt(void) {
+    static const gti_failure interrupted = {.drop = GPUTIME_DROP_REFUSED,
+                                            .what = "attribution ended while the region was open"};
+    gti_acquire(&gti_claims_lock);
+    for (gti_owner *owner = open_owners; owner; owner = owner->next)
+        if (owner->is_shadow)
+            gti_ledger_fail(owner->ledger, &interrupted);
+    gti_release(&gti_claims_lock);
 }
 
 void gti_owners_forget(void) {
     open_owners = NULL;
-    lending = false;
-    atomic_store(&gti_launches_matter, 0);
+    atomic_store(&gti_launches_matter, lending);
     gti_censuses_forget();
     gti_actors_forget();
 }

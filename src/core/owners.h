@@ -8,6 +8,8 @@
 typedef struct gti_owner {
     gti_site site;        /* a busy region's stream; a launched one has only the API */
     const gti_node *path; /* NULL unless it was pushed */
+    uint32_t number;      /* the path's */
+    bool is_shadow;
     gti_ledger *ledger;
 
     /* Under gti_claims_lock, while it is open. */
@@ -32,11 +34,24 @@ void gti_owner_dispose(void *region);
 /* Not 0 while launches matter: while an owner is open, and from the first launched region on, as
  * lending goes by who launched on a stream before. */
 extern atomic_size_t gti_launches_matter;
+void gti_watch_launches_for_good(void);
+
+/* Where a command was launched, for attribution. Zeroed, it is not known. */
+typedef struct gti_mark {
+    uint32_t path; /* the number of its innermost region's path; 0 for none */
+    uint32_t era;  /* rises with each reset of the pool */
+} gti_mark;
+
+bool gti_mark_is_before_a_reset(gti_mark);
 
 /* Calls `claim` for each region that owns a command which the calling thread, `launcher`, is about
- * to launch. Hold gti_claims_lock. */
+ * to launch. With no `claim` the command is only being captured. Hold gti_claims_lock. */
 typedef void (*gti_claim_step)(gti_ledger *, void *call);
-void gti_find_owners(gti_actor *launcher, const gti_site *, gti_claim_step claim, void *call);
+gti_mark gti_find_owners(gti_actor *launcher, const gti_site *, gti_claim_step claim, void *call);
+
+/* For a reset: open shadows forget what they have got. For the end of attribution: they fail. */
+void gti_shadows_restart(void);
+void gti_shadows_interrupt(void);
 
 /* In a forked child, with no lock. */
 void gti_owners_forget(void);

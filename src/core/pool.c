@@ -1,4 +1,5 @@
 /* The pool's threads, their timers, and when those are freed. */
+#include "core/attribution.h"
 #include "core/threads.h"
 
 #include <stdlib.h>
@@ -119,16 +120,28 @@ void gti_pool_leave(gti_thread *thread) {
     gti_tidy();
 }
 
+void gti_pool_adopt(gti_thread *thread, gputime_timer *timer, gputime_timer *parent,
+                    gti_node *path) {
+    timer->node = path;
+    timer->parent = parent;
+    timer->is_command = parent && parent->is_shadow && !timer->is_shadow;
+    timer->thread = thread;
+    timer->next_of_thread = atomic_load(&thread->timers);
+    atomic_store(&thread->timers, timer);
+}
+
+bool gti_refuse_row(const char *name, const gti_failure *failure) {
+    atomic_fetch_add(&gti_pool.refused, 1);
+    gti_raise_failure(name, failure);
+    return false;
+}
+
 gputime_timer *gti_pool_add_timer(gti_thread *thread, gputime_timer *parent, const char *name,
                                   size_t length, gti_failure *failure) {
     gti_node *path = gti_path_hold(parent ? parent->node : NULL, name, length, failure);
     gputime_timer *timer = path ? gti_timer_new() : NULL;
     if (timer) {
-        timer->node = path;
-        timer->parent = parent;
-        timer->thread = thread;
-        timer->next_of_thread = atomic_load(&thread->timers);
-        atomic_store(&thread->timers, timer);
+        gti_pool_adopt(thread, timer, parent, path);
     } else if (path) {
         gti_path_release(path);
         gti_fail_memory(failure);
@@ -146,6 +159,8 @@ static bool is_unused(gputime_timer *timer) {
     timer->has_kept_child = false;
     if (stays && timer->parent)
         timer->parent->has_kept_child = true;
+    if (!stays && timer->is_shadow)
+        timer->parent->shadow = NULL;
     return !stays;
 }
 
@@ -212,6 +227,8 @@ gputime_status gputime_reset_all(void) {
     GTI_DEFER_CANCELLATION;
     gti_notice notice = {0};
     gti_pool_catch_up();
+    gti_shadows_restart();
+    gti_usage_clear();
     gti_visit_begin();
     gti_node *path;
     for (uint32_t id = 0; (path = gti_path_at(id)); id++)

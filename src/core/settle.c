@@ -48,7 +48,7 @@ GTI_RARE static void settle_drop(gputime_timer *timer, const gti_ticket *ticket,
 
 static void emit(const gputime_timer *timer, const gti_ticket *ticket, const gti_result *result) {
     gti_slice_sink sink = atomic_load_explicit(&gti_sink, memory_order_acquire);
-    if (sink && timer->node && result->end_ns)
+    if (sink && timer->node && result->end_ns && !timer->is_shadow && !timer->is_command)
         sink(&(gti_slice){.node = timer->node,
                           .backend = ticket->backend,
                           .place = ticket->place,
@@ -83,7 +83,7 @@ static bool count_share(gputime_timer *timer, const gti_ticket *whole, const gti
         return false;
     gti_tally *tally = &ticket.account->tally;
     bool measured = share->extent.end_ns != 0;
-    if (!gti_tally_count_commands(tally, measured ? share->commands : 0, share->uncounted) ||
+    if (!gti_tally_count_commands(tally, measured ? share->commands : 0, share->uncounted, 0) ||
         (measured && !count(timer, &ticket, share->duration_ns)))
         return false;
     emit(timer, &ticket,
@@ -95,7 +95,8 @@ static bool count_share(gputime_timer *timer, const gti_ticket *whole, const gti
 
 static bool count_commands(gputime_timer *timer, const gti_ticket *ticket,
                            const gti_result *result) {
-    bool counted = gti_tally_count_commands(&ticket->account->tally, 0, result->uncounted);
+    bool counted =
+        gti_tally_count_commands(&ticket->account->tally, 0, result->uncounted, result->unplaced);
     for (const gti_share *share = result->shares; share && timer->node; share = share->next)
         if (share->place.stream || share->commands)
             counted = counted && count_share(timer, ticket, share);
@@ -104,7 +105,10 @@ static bool count_commands(gputime_timer *timer, const gti_ticket *ticket,
 
 void gti_settle(gputime_timer *timer, const gti_ticket *ticket, const gti_result *result,
                 gti_notice *notice) {
-    bool counted = (!result->shares && !result->uncounted) || count_commands(timer, ticket, result);
+    if (timer->is_shadow && result->failure.drop == GPUTIME_DROP_EMPTY)
+        return;
+    bool counted = (!result->shares && !result->uncounted && !result->unplaced) ||
+                   count_commands(timer, ticket, result);
     if (result->failure.drop || !counted || !count(timer, ticket, result->duration_ns)) {
         settle_drop(timer, ticket, result->failure.drop ? &result->failure : &gti_plain.failure,
                     notice);

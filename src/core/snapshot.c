@@ -1,5 +1,6 @@
 /* Copying the pool's results into a tree. A path's `twin` is its node in that tree. */
 #include "core/threads.h"
+#include "core/usage.h"
 
 typedef struct pouring {
     gti_tree *snapshot;
@@ -9,7 +10,7 @@ typedef struct pouring {
 } pouring;
 
 static bool is_open_in(const gputime_timer *timer, const gti_account *account) {
-    return account == timer->account && gti_timer_is_open(timer);
+    return account == timer->account && gti_timer_is_open(timer) && !timer->is_shadow;
 }
 
 static bool account_shows(const gputime_timer *timer, const gti_account *account) {
@@ -28,7 +29,7 @@ bool gti_timer_shows(const gputime_timer *timer) {
 static bool pour_row(gti_node *node, const gti_backend *backend, const gti_device *device,
                      gti_row *row) {
     row->key = (gti_row_key){backend->api->name, backend->measure, device ? device->name : "",
-                             device ? device->index : -1};
+                             device ? device->index : -1, row->key.command};
     return gti_node_merge(node, row) != NULL;
 }
 
@@ -51,6 +52,11 @@ static bool pour_unfinished(const gputime_timer *timer, const gti_account *whole
                 return false;
         }
     }
+    /* A shadow that was only cut short may be of an API that the region never uses. */
+    uint64_t cut_short = drops.drops[GPUTIME_DROP_UNCLOSED] + drops.drops[GPUTIME_DROP_FORK] +
+                         drops.drops[GPUTIME_DROP_REFUSED];
+    if (timer->is_shadow && !row.pending && row.tally.dropped == cut_short)
+        return true;
     return has_device || pour_row(node, whole->backend, NULL, &row);
 }
 
@@ -59,6 +65,7 @@ static bool pour_account(const gputime_timer *timer, const gti_account *account,
         return pour_unfinished(timer, account, node);
     bool all_corrected = account->tally.count && account->tally.corrected == account->tally.count;
     gti_row row = {
+        .key.command = timer->is_command,
         .pending = account->pending,
         .open = is_open_in(timer, account),
         .stream = account->stream,
@@ -118,6 +125,7 @@ static void restore(gti_tree *snapshot) {
     }
     atomic_fetch_add(&gti_pool.refused, snapshot->refused);
     snapshot->refused = 0;
+    gti_usage_restore(snapshot);
 }
 
 gputime_status gti_pool_snapshot(gti_tree *snapshot, bool take) {
@@ -131,6 +139,7 @@ gputime_status gti_pool_snapshot(gti_tree *snapshot, bool take) {
         take ? atomic_exchange(&gti_pool.refused, 0) : atomic_load(&gti_pool.refused);
     pour.failed = !pour_paths(&pour);
     gti_pool_each(pour_timer, &pour);
+    pour.failed = pour.failed || !gti_usage_pour(snapshot, take);
     if (pour.failed && take)
         restore(snapshot);
     gti_visit_end(&pour.notice);

@@ -1,6 +1,8 @@
 /* A thread's named regions: look-up, push and pop. */
 #include "core/stack.h"
 
+#include "core/attribution.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -117,11 +119,15 @@ static inline gputime_timer *look_up_here(gti_stack *own, const char *name, gti_
     return NULL;
 }
 
-gputime_timer *gti_stack_timer_of(gti_stack *own, const gti_node *path, gti_failure *failure) {
+gputime_timer *gti_stack_look_up(gti_stack *own, gputime_timer *parent, const char *name,
+                                 gti_failure *failure) {
+    return look_up(own, parent, name, failure);
+}
+
+gputime_timer *gti_stack_timer_of(gti_stack *own, gputime_timer *timer, const gti_node *path,
+                                  gti_failure *failure) {
     const char *names[GTI_MAX_DEPTH];
     gti_node_path(path, names);
-    shed_if_due(own);
-    gputime_timer *timer = NULL;
     for (uint32_t level = 0; level < path->depth && (timer || !level); level++)
         timer = look_up(own, timer, names[level], failure);
     return timer;
@@ -134,10 +140,8 @@ static gputime_timer *hand_out(gputime_timer *timer) {
 }
 
 static gputime_timer *counted(gputime_timer *timer, const char *name, const gti_failure *failure) {
-    if (!timer) {
-        atomic_fetch_add(&gti_pool.refused, 1);
-        gti_raise_failure(name, failure);
-    }
+    if (!timer)
+        gti_refuse_row(name, failure);
     return hand_out(timer);
 }
 
@@ -209,10 +213,14 @@ __attribute__((always_inline)) static inline gputime_status push(gti_stack *own,
     bool was_pushed = timer->pushed;
     timer->pushed = true;
     own->pushing++;
+    if (atomic_load_explicit(&gti_attributing, memory_order_relaxed) && !was_recording)
+        gti_shadows_open(timer, stream);
     gputime_status status = gti_timer_open(timer, stream, own->frame.top);
     own->pushing--;
     if (status != GPUTIME_OK && (was_recording || !gti_timer_is_recording(timer))) {
         timer->pushed = was_pushed;
+        if (!was_recording)
+            gti_shadows_close(timer);
         gti_fail(&failure, status, GPUTIME_DROP_REFUSED, "a push inside it was refused");
         refuse_push(own, stream, &failure);
         return status;
@@ -221,6 +229,14 @@ __attribute__((always_inline)) static inline gputime_status push(gti_stack *own,
     own->depth++;
     own->frame.skipped = 0;
     gti_stack_set_top(own, timer);
+    return status;
+}
+
+GTI_RARE static gputime_status close_with_shadows(gti_stack *own, gputime_timer *timer) {
+    own->pushing++;
+    gputime_status status = gti_timer_close(timer);
+    gti_shadows_close(timer);
+    own->pushing--;
     return status;
 }
 
@@ -239,7 +255,7 @@ static inline gputime_status pop(gti_stack *own) {
     gti_stack_set_top(own, timer->parent);
     own->frame.skipped = timer->skipped_outside;
     timer->pushed = false;
-    return gti_timer_close(timer);
+    return timer->shadow ? close_with_shadows(own, timer) : gti_timer_close(timer);
 }
 
 gputime_status gti_pool_push(const char *name, const gputime_stream *stream) {

@@ -18,7 +18,7 @@ typedef struct gti_stack {
     gti_thread *thread;
     gti_actor *actor;
     uint32_t depth;   /* pushes and enters that await their ends */
-    unsigned pushing; /* a push may call the program, which must not free the timer in hand */
+    unsigned pushing; /* the program may be called, and must not free the timers in hand */
 } gti_stack;
 
 static inline void gti_stack_set_top(gti_stack *stack, gputime_timer *top) {
@@ -34,8 +34,12 @@ gti_stack *gti_own_stack(void);
 /* Gives the stack its thread and actor, if it has none; false if memory ran out. */
 bool gti_stack_join(gti_stack *);
 
-/* This thread's timer of another thread's path; NULL, with the failure, if memory ran out. */
-gputime_timer *gti_stack_timer_of(gti_stack *, const gti_node *path, gti_failure *);
+/* This thread's timer of a name, and of all the names of a path, beneath one of its timers or at
+ * the top; NULL, with the failure, past a limit. They last until gti_stack_shed or a push. */
+gputime_timer *gti_stack_look_up(gti_stack *, gputime_timer *parent, const char *name,
+                                 gti_failure *);
+gputime_timer *gti_stack_timer_of(gti_stack *, gputime_timer *parent, const gti_node *path,
+                                  gti_failure *);
 
 /* Ends the pushes and enters above a depth. Their regions are drops, for the reason given. */
 void gti_stack_unwind(gti_stack *, uint32_t depth, const char *why);

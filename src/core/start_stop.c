@@ -135,7 +135,8 @@ static bool prepare(gputime_timer *timer, gti_region *region, const gputime_stre
     gti_request request = {
         .stream = *stream,
         .parent = backend->includes_children ? enclosing_region(outer, backend) : NULL,
-        .path = timer->pushed ? timer->node : NULL,
+        .path = timer->pushed || timer->is_shadow ? timer->node : NULL,
+        .is_shadow = timer->is_shadow,
         .timeline = timer->node && atomic_load_explicit(&gti_sink, memory_order_relaxed),
     };
     region->ticket.place = (gti_place){0};
@@ -187,16 +188,17 @@ static gputime_status begin_on_host(gputime_timer *timer, const gti_backend *bac
     return GPUTIME_OK;
 }
 
+static const gti_failure full = {.status = GPUTIME_ERROR_LIMIT,
+                                 .drop = GPUTIME_DROP_LIMIT,
+                                 .what = "past the limit of regions in flight (65,536 unless "
+                                         "gputime_set_max_pending changed it)"};
+
 static bool is_backlog_full(const gputime_timer *timer) {
     return gti_timer_held(timer) >= gti_details_of(timer)->max_pending;
 }
 
 __attribute__((noinline)) static gputime_status
 check_and_begin(gputime_timer *timer, const gputime_stream *stream, gputime_timer *outer) {
-    static const gti_failure full = {.status = GPUTIME_ERROR_LIMIT,
-                                     .drop = GPUTIME_DROP_LIMIT,
-                                     .what = "past the limit of regions in flight (65,536 unless "
-                                             "gputime_set_max_pending changed it)"};
     /* First, because it may call the error handler, which may do anything to this timer. */
     if (is_backlog_full(timer))
         make_room_in_backlog(timer);
@@ -237,6 +239,15 @@ gputime_status gti_timer_open(gputime_timer *timer, const gputime_stream *stream
         !gti_timer_is_recording(timer) && !gti_timer_forked(timer))
         return begin_on_host(timer, last);
     return check_and_begin(timer, stream, outer);
+}
+
+void gti_timer_open_shadow(gputime_timer *timer, const gti_backend *backend) {
+    if (is_backlog_full(timer))
+        make_room_in_backlog(timer);
+    if (is_backlog_full(timer))
+        refuse(timer, backend, &gti_all_devices, NULL, &full);
+    else if (!gti_timer_is_recording(timer))
+        begin_on_device(timer, backend, &(gputime_stream){0}, NULL);
 }
 
 gputime_status gputime_start(gputime_timer *timer, gputime_stream stream) {
@@ -290,7 +301,8 @@ __attribute__((noinline)) static gputime_status end_on_device(gputime_timer *tim
     atomic_store_explicit(&details->open, NULL, memory_order_relaxed);
     if (details->watched)
         gti_tally_count_commands(&timer->account->tally, 0,
-                                 atomic_load(&details->watched->strays) - details->strays_before);
+                                 atomic_load(&details->watched->strays) - details->strays_before,
+                                 0);
     details->ready = gti_flight_add(timer, region, closing, &notice);
     gti_release(&timer->lock);
     gti_tidy();

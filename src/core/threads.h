@@ -77,6 +77,12 @@ void gti_pool_leave(gti_thread *);
 gputime_timer *gti_pool_add_timer(gti_thread *, gputime_timer *parent, const char *name,
                                   size_t length, gti_failure *);
 
+/* Makes a new timer one of this thread's, with a path that is held for it. */
+void gti_pool_adopt(gti_thread *, gputime_timer *, gputime_timer *parent, gti_node *path);
+
+/* Counts and raises the failure to get a timer. Returns false. */
+GTI_RARE bool gti_refuse_row(const char *name, const gti_failure *);
+
 /* Frees those of this thread's timers that a reset has left unused, unless the pool is busy. */
 GTI_RARE void gti_pool_shed(gti_thread *, gputime_timer *top);
 
@@ -92,6 +98,15 @@ void gti_pool_retire(gti_notice *);
 
 /* Calls the collector, if there is one. Hold no lock. */
 void gti_pool_catch_up(void);
+
+/* ---- shadow.c ---- */
+
+/* A timer's first shadow, made if need be; NULL if memory ran out. */
+gputime_timer *gti_shadow_of(gputime_timer *, gti_failure *);
+
+/* Around the region of a push onto this stream. */
+GTI_RARE void gti_shadows_open(gputime_timer *, const gputime_stream *);
+GTI_RARE void gti_shadows_close(gputime_timer *);
 
 /* ---- fork.c: hold `visit_lock` ---- */
 

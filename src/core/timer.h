@@ -110,6 +110,9 @@ struct gputime_timer {
     /* The pool's. `node` is NULL in a created timer. */
     gti_node *node;
     gputime_timer *parent;
+    gputime_timer *shadow; /* see shadow.c; its `parent` is this timer */
+    bool is_shadow;
+    bool is_command;          /* a child of a shadow: a kernel or a kind of transfer */
     unsigned skipped_outside; /* pushes between the parent and this one that have no timer */
 
     /* Written under the lock; `account` and `unit` by the driving thread alone. */
@@ -230,6 +233,7 @@ void gti_timer_clear(gputime_timer *);
 /* Start and stop, for a timer that is not NULL. `outer` is the timer around a push, or NULL. */
 gputime_status gti_timer_open(gputime_timer *, const gputime_stream *, gputime_timer *outer);
 gputime_status gti_timer_close(gputime_timer *);
+void gti_timer_open_shadow(gputime_timer *, const gti_backend *);
 
 /* Raises the error of a call that needs an open region and found none. */
 gputime_status gti_need_recording(gputime_timer *, const char *call);

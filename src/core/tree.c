@@ -110,8 +110,9 @@ gti_node *gti_tree_add(gti_tree *tree, gti_node *parent, const char *name, size_
 }
 
 static bool same_key(const gti_row_key *a, const gti_row_key *b) {
-    return a->device_index == b->device_index && strcmp(a->api, b->api) == 0 &&
-           strcmp(a->measure, b->measure) == 0 && strcmp(a->device, b->device) == 0;
+    return a->device_index == b->device_index && a->command == b->command &&
+           strcmp(a->api, b->api) == 0 && strcmp(a->measure, b->measure) == 0 &&
+           strcmp(a->device, b->device) == 0;
 }
 
 static const char *keep(char **room, const char *text) {
@@ -120,22 +121,43 @@ static const char *keep(char **room, const char *text) {
     return kept;
 }
 
+/* Zeroed memory that holds a copy of the key at `offset`, and its texts after `size`. */
+static void *with_key(size_t size, size_t offset, const gti_row_key *key) {
+    char *made =
+        calloc(1, size + strlen(key->api) + strlen(key->measure) + strlen(key->device) + 3);
+    if (!made)
+        return NULL;
+    char *room = made + size;
+    gti_row_key copy = *key;
+    copy.api = keep(&room, key->api);
+    copy.measure = keep(&room, key->measure);
+    copy.device = keep(&room, key->device);
+    memcpy(made + offset, &copy, sizeof copy);
+    return made;
+}
+
 gti_row *gti_node_row(gti_node *node, const gti_row_key *key) {
     gti_row **link = &node->rows;
     for (; *link; link = &(*link)->next)
         if (same_key(&(*link)->key, key))
             return *link;
-    gti_row *row =
-        calloc(1, sizeof *row + strlen(key->api) + strlen(key->measure) + strlen(key->device) + 3);
-    if (!row)
-        return NULL;
-    char *room = (char *)(row + 1);
-    row->key.api = keep(&room, key->api);
-    row->key.measure = keep(&room, key->measure);
-    row->key.device = keep(&room, key->device);
-    row->key.device_index = key->device_index;
-    *link = row;
-    return row;
+    return *link = with_key(sizeof(gti_row), offsetof(gti_row, key), key);
+}
+
+bool gti_tree_add_use(gti_tree *tree, const gti_use *from) {
+    gti_use **link = &tree->uses;
+    while (*link && !same_key(&(*link)->key, &from->key))
+        link = &(*link)->next;
+    if (!*link)
+        *link = with_key(sizeof(gti_use), offsetof(gti_use, key), &from->key);
+    gti_use *use = *link;
+    if (!use)
+        return false;
+    use->wall_ns += from->wall_ns;
+    use->compute_ns += from->compute_ns;
+    use->transfer_ns += from->transfer_ns;
+    use->communication_ns += from->communication_ns;
+    return true;
 }
 
 gti_row *gti_node_merge(gti_node *node, const gti_row *from) {
@@ -191,6 +213,10 @@ void gti_tree_free(gti_tree *tree) {
     for (uint32_t id = 0; id < tree->count; id++) {
         gti_node_clear(tree->nodes[id]);
         free(tree->nodes[id]);
+    }
+    for (gti_use *use = tree->uses, *next; use; use = next) {
+        next = use->next;
+        free(use);
     }
     free(tree->nodes);
     free(tree->slots);

@@ -21,6 +21,7 @@ typedef struct gti_row_key {
     const char *api, *measure;
     const char *device; /* "" if none */
     int device_index;   /* -1 if none */
+    bool command;       /* a kernel or a kind of transfer, beneath its region */
 } gti_row_key;
 
 typedef struct gti_row {
@@ -49,6 +50,18 @@ typedef struct gti_node {
     char name[];
 } gti_node;
 
+/* How a device spent the time from its first command to its last. The three parts add up to its
+ * busy time; each later one is that in which none before it ran. */
+typedef struct gti_use {
+    struct gti_use *next;
+    gti_row_key key; /* with no measure */
+    uint64_t wall_ns, compute_ns, transfer_ns, communication_ns;
+} gti_use;
+
+static inline uint64_t gti_busy_ns(const gti_use *use) {
+    return use->compute_ns + use->transfer_ns + use->communication_ns;
+}
+
 typedef struct gti_tree {
     gti_node **nodes; /* parents before their children */
     uint32_t count, capacity;
@@ -56,6 +69,7 @@ typedef struct gti_tree {
     gti_node *first_top, *last_top;
     uint64_t serials;
     uint64_t refused; /* pushes that got no region at all */
+    gti_use *uses;
 } gti_tree;
 
 /* The hash of a name under a parent, which may be NULL. */
@@ -75,6 +89,9 @@ gti_row *gti_node_row(gti_node *, const gti_row_key *);
 
 /* Adds a row's figures to the node's row of the same key; NULL, adding none, if memory ran out. */
 gti_row *gti_node_merge(gti_node *, const gti_row *from);
+
+/* Adds to the use of the same device, or else a copy; false if memory ran out. */
+bool gti_tree_add_use(gti_tree *, const gti_use *);
 
 /* Moves rows, less what is pending or open, without merging them, and so without fail. */
 void gti_node_move_rows(gti_node *to, gti_node *from);

@@ -1,5 +1,6 @@
 /* Polling and waiting. Neither blocks in a driver, so time-outs hold and no lock is kept. */
-#include "core/timer.h"
+#include "core/attribution.h"
+#include "core/threads.h"
 #include "platform/clock.h"
 
 #include <math.h>
@@ -28,7 +29,8 @@ void gti_read_end(gputime_timer *timer, const gti_notice *notice) {
 
 static bool is_unfinished(const gputime_timer *timer, const waiting *wait) {
     const gti_region *oldest = gti_details_of(timer)->oldest;
-    return oldest && oldest->epoch < wait->epoch;
+    return oldest && oldest->epoch < wait->epoch &&
+           (!timer->is_shadow || gti_attributing == GTI_ATTRIBUTION_ASKED);
 }
 
 static void collect_oldest(gputime_timer *timer, void *context) {
@@ -58,6 +60,8 @@ gputime_status gti_wait_for(gti_timer_set each, void *set, gti_backend_set backe
     each(set, collect_oldest, &wait);
     for (uint64_t waited = 0; wait.unfinished; gti_back_off(waited)) {
         gti_submit(backends, false);
+        if (gti_attributing == GTI_ATTRIBUTION_ASKED)
+            gti_pool_catch_up();
         gti_tidy();
         waited = gti_now() - began;
         if (timeout_ms >= 0 && (double)waited >= timeout_ms * 1e6)

@@ -126,6 +126,7 @@ static void put_identity(gti_out *out, const gti_node *node, const gti_row_key *
     gti_put_json(out, key->measure);
     put_text(out, "device", key->device);
     put_known(out, "device_index", key->device_index);
+    put_flag(out, "command", key->command);
 }
 
 /* Streams are numbered, not named by address, so that ranks that do the same work agree. The tree
@@ -189,6 +190,7 @@ static void put_figures(gti_out *out, const gti_row *row) {
     put_nonzero(out, "open", row->open);
     put_nonzero(out, "uncounted", stats.uncounted);
     put_nonzero(out, "commands", gti_tally_commands(tally));
+    put_nonzero(out, "unplaced", gti_tally_unplaced(tally));
     put_count(out, "total_ns", stats.total_ns);
     put_count(out, "min_ns", stats.min_ns);
     put_count(out, "max_ns", stats.max_ns);
@@ -225,6 +227,21 @@ static void put_spread(gti_out *out, const gti_row *row) {
     gti_put(out, "}");
 }
 
+static void put_uses(gti_out *out, const gti_use *first) {
+    for (const gti_use *use = first; use; use = use->next) {
+        gti_put(out, use == first ? ",\n \"devices\": [\n  {\"api\": " : ",\n  {\"api\": ");
+        gti_put_json(out, use->key.api);
+        put_text(out, "device", use->key.device);
+        put_known(out, "device_index", use->key.device_index);
+        put_count(out, "wall_ns", use->wall_ns);
+        put_count(out, "busy_ns", gti_busy_ns(use));
+        put_count(out, "compute_ns", use->compute_ns);
+        put_count(out, "transfer_ns", use->transfer_ns);
+        put_count(out, "communication_ns", use->communication_ns);
+        gti_put(out, use->next ? "}" : "}]");
+    }
+}
+
 void gti_put_json_report(gti_out *out, const gti_report *report) {
     const gti_origin *origin = &report->origin;
     gti_put(out, "{\"format\": \"gputime\", \"version\": 1");
@@ -239,6 +256,7 @@ void gti_put_json_report(gti_out *out, const gti_report *report) {
         put_count(out, "ranks", report->ranks);
     put_flag(out, "partial", origin->partial);
     put_nonzero(out, "refused", report->tree->refused);
+    put_uses(out, report->tree->uses);
     gti_put(out, ",\n \"regions\": [");
 
     gti_tree streams = {0};

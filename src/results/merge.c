@@ -21,6 +21,7 @@ static bool rows_fit(const gti_row *a, const gti_row *b) {
            can_add(gti_tally_dropped(&a->tally), gti_tally_dropped(&b->tally)) &&
            can_add(gti_tally_commands(&a->tally), gti_tally_commands(&b->tally)) &&
            can_add(gti_tally_uncounted(&a->tally), gti_tally_uncounted(&b->tally)) &&
+           can_add(gti_tally_unplaced(&a->tally), gti_tally_unplaced(&b->tally)) &&
            isfinite(a->tally.work + b->tally.work);
 }
 
@@ -132,5 +133,8 @@ bool gti_results_merge(gti_results *into, const gti_results *from, const char *f
             return false;
         ancestors[node->depth] = target;
     }
+    for (const gti_use *use = from->tree.uses; use; use = use->next)
+        if (!gti_results_use(into, use, problem))
+            return false;
     return merge_origin(into, from, problem);
 }

@@ -69,7 +69,8 @@ static gti_row *read_identity(gti_object object, gti_results *results) {
     if (!node || !gti_read_text(object, "api", GTI_REQUIRED, GTI_MAX_LABEL, &key.api) ||
         !gti_read_text(object, "measure", GTI_REQUIRED, GTI_MAX_LABEL, &key.measure) ||
         !gti_read_text(object, "device", GTI_OPTIONAL, GTI_MAX_LABEL, &key.device) ||
-        !gti_read_index(object, "device_index", INT_MAX, &index))
+        !gti_read_index(object, "device_index", INT_MAX, &index) ||
+        !gti_read_flag(object, "command", &key.command))
         return NULL;
     key.device_index = (int)index;
 
@@ -123,6 +124,38 @@ static bool read_row(gti_object object, gti_results *results) {
     return read;
 }
 
+static bool read_use(gti_object object, gti_results *results) {
+    gti_use use = {.key = {.measure = "", .device = ""}};
+    int64_t index = -1;
+    if (!json_is_object(object.json))
+        return gti_refuse(object.problem, "each of \"devices\" must be an object");
+    if (!gti_read_text(object, "api", GTI_REQUIRED, GTI_MAX_LABEL, &use.key.api) ||
+        !gti_read_text(object, "device", GTI_OPTIONAL, GTI_MAX_LABEL, &use.key.device) ||
+        !gti_read_index(object, "device_index", INT_MAX, &index) ||
+        !gti_read_integer(object, "wall_ns", GTI_REQUIRED, &use.wall_ns) ||
+        !gti_read_integer(object, "compute_ns", GTI_REQUIRED, &use.compute_ns) ||
+        !gti_read_integer(object, "transfer_ns", GTI_REQUIRED, &use.transfer_ns) ||
+        !gti_read_integer(object, "communication_ns", GTI_REQUIRED, &use.communication_ns))
+        return false;
+    use.key.device_index = (int)index;
+    uint64_t busy_ns = use.compute_ns;
+    if (!gti_add_within_range(&busy_ns, use.transfer_ns) ||
+        !gti_add_within_range(&busy_ns, use.communication_ns) ||
+        (double)busy_ns > (double)use.wall_ns * (1 + 1e-9))
+        return gti_refuse(object.problem, "a device is busy for longer than its \"wall_ns\"");
+    return gti_results_use(results, &use, object.problem);
+}
+
+static bool read_uses(gti_object report, gti_results *results) {
+    const json_t *uses = gti_member(report, "devices");
+    if (uses && !json_is_array(uses))
+        return gti_refuse(report.problem, "\"devices\" must be an array");
+    for (size_t i = 0; i < json_array_size(uses); i++)
+        if (!read_use((gti_object){json_array_get(uses, i), report.problem}, results))
+            return false;
+    return true;
+}
+
 static bool read_head(gti_object report, gti_results *results) {
     gti_origin *origin = &results->origin;
     *origin = (gti_origin){.pid = -1, .rank = -1, .processes = 1};
@@ -134,7 +167,8 @@ static bool read_head(gti_object report, gti_results *results) {
         !gti_read_integer(report, "processes", GTI_OPTIONAL, &origin->processes) ||
         !gti_read_integer(report, "ranks", GTI_OPTIONAL, &results->ranks) ||
         !gti_read_flag(report, "partial", &origin->partial) ||
-        !gti_read_integer(report, "refused", GTI_OPTIONAL, &results->tree.refused))
+        !gti_read_integer(report, "refused", GTI_OPTIONAL, &results->tree.refused) ||
+        !read_uses(report, results))
         return false;
     if (results->ranks == 0 || results->ranks > origin->processes)
         return gti_refuse(report.problem, "\"ranks\" must be from 1 to \"processes\"");

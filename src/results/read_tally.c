@@ -51,9 +51,11 @@ static bool read_drops(gti_object row, gti_tally *tally) {
 static bool read_commands(gti_object row, gti_tally *tally) {
     uint64_t commands = 0;
     uint64_t uncounted = 0;
+    uint64_t unplaced = 0;
     return gti_read_integer(row, "commands", GTI_OPTIONAL, &commands) &&
            gti_read_integer(row, "uncounted", GTI_OPTIONAL, &uncounted) &&
-           (gti_tally_count_commands(tally, commands, uncounted) ||
+           gti_read_integer(row, "unplaced", GTI_OPTIONAL, &unplaced) &&
+           (gti_tally_count_commands(tally, commands, uncounted, unplaced) ||
             gti_refuse(row.problem, "out of memory"));
 }
 

@@ -36,8 +36,25 @@ gti_row *gti_results_row(gti_node *node, const gti_row_key *key, gti_problem *pr
     return NULL;
 }
 
+bool gti_results_use(gti_results *results, const gti_use *given, gti_problem *problem) {
+    gti_use added = *given;
+    size_t count = 0;
+    for (gti_use *use = results->tree.uses; use; use = use->next, count++) {
+        if (!gti_same_model(&use->key, &added.key))
+            continue;
+        if (results->join_devices && use->key.device_index != added.key.device_index)
+            use->key.device_index = added.key.device_index = -1;
+        if (use->wall_ns > INT64_MAX - added.wall_ns)
+            return gti_refuse(problem, "a device's time is past the limit of 2^63 - 1");
+    }
+    if (count > GTI_MAX_ROWS_OF_PATH)
+        return gti_refuse(problem, "past the limit of %d devices", GTI_MAX_ROWS_OF_PATH);
+    return gti_tree_add_use(&results->tree, &added) || gti_refuse(problem, "out of memory");
+}
+
 bool gti_same_meaning(const gti_row_key *a, const gti_row_key *b) {
-    return strcmp(a->api, b->api) == 0 && strcmp(a->measure, b->measure) == 0;
+    return a->command == b->command && strcmp(a->api, b->api) == 0 &&
+           strcmp(a->measure, b->measure) == 0;
 }
 
 bool gti_same_model(const gti_row_key *a, const gti_row_key *b) {

@@ -35,6 +35,9 @@ gti_node *gti_results_node(gti_results *, gti_node *parent, const char *name, si
                            gti_problem *);
 gti_row *gti_results_row(gti_node *, const gti_row_key *, gti_problem *);
 
+/* Adds to a device's use, likewise. */
+bool gti_results_use(gti_results *, const gti_use *, gti_problem *);
+
 /* Whether two rows have the same API and measure, and whether also their device's name. */
 bool gti_same_meaning(const gti_row_key *, const gti_row_key *);
 bool gti_same_model(const gti_row_key *, const gti_row_key *);

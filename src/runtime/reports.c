@@ -97,7 +97,9 @@ static int visit_node(const gti_node *node, gputime_visitor visitor, void *user)
                                                .device = row->key.device,
                                                .device_index = row->key.device_index,
                                                .open = row->open,
-                                               .stats = &stats});
+                                               .stats = &stats,
+                                               .commands = gti_tally_commands(&row->tally),
+                                               .command = row->key.command});
     }
     return verdict;
 }

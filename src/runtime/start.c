@@ -3,7 +3,7 @@
 #include "runtime/start.h"
 
 #include "core/error.h"
-#include "core/pool.h"
+#include "core/interception.h"
 #include "platform/library.h"
 #include "platform/lock.h"
 #include "platform/process.h"
@@ -57,12 +57,26 @@ static bool obey_environment(void) {
     return enabled;
 }
 
+/* It may load drivers, so the pool is open by then and no lock is held. */
+static void attribute_if_wanted(void) {
+    const char *value = gti_setting("GPUTIME_ATTRIBUTION");
+    int wanted = value ? as_switch(value) : -1;
+    if (value && wanted < 0)
+        complain("GPUTIME_ATTRIBUTION", value, "is neither \"on\" nor \"off\"");
+    gti_failure failure;
+    if (wanted < 0 && gti_is_intercepted())
+        gti_set_attribution(GTI_ATTRIBUTION_IMPLIED, &failure);
+    else if (wanted == 1 && !gti_set_attribution(GTI_ATTRIBUTION_ASKED, &failure))
+        gti_warn("GPUTIME_ATTRIBUTION: %s", failure.what);
+}
+
 GTI_RARE static void open_pool(void) {
     GTI_DEFER_CANCELLATION;
     int programs_errno = errno;
     gti_pin_library();
     gti_setup_begin();
-    if (!gti_pool_is_open()) {
+    bool is_first = !gti_pool_is_open();
+    if (is_first) {
         gti_found_family();
         bool enabled = obey_environment();
         gti_run_begin();
@@ -70,6 +84,8 @@ GTI_RARE static void open_pool(void) {
         gti_pool_open(enabled, gti_register_exit);
     }
     gti_setup_end();
+    if (is_first && gti_pool_is_enabled())
+        attribute_if_wanted();
     errno = programs_errno;
 }
 
@@ -115,6 +131,16 @@ gputime_timer *gputime_get(const char *name) {
 void gputime_set_enabled(bool enabled) {
     gti_start();
     gti_pool_set_enabled(enabled);
+}
+
+gputime_status gputime_set_attribution(bool on) {
+    GTI_DEFER_CANCELLATION;
+    gti_start();
+    gti_failure failure;
+    if (gti_set_attribution(on ? GTI_ATTRIBUTION_ASKED : GTI_ATTRIBUTION_OFF, &failure))
+        return GPUTIME_OK;
+    failure.drop = GPUTIME_DROP_NONE;
+    return gti_raise_failure(NULL, &failure);
 }
 
 bool gputime_is_enabled(void) {

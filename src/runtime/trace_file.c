@@ -259,6 +259,16 @@ static void put_loose(gti_trace *trace, const char *name, const char *category,
     }
 }
 
+static void put_region(gti_out *out, const gti_node *region) {
+    const char *names[GTI_MAX_DEPTH];
+    gti_node_path(region, names);
+    for (uint32_t level = 0; level < region->depth; level++) {
+        gti_put(out, level ? "," : ",\"region\":[");
+        gti_put_json(out, names[level]);
+    }
+    gti_put(out, "]");
+}
+
 static void put_slice(gti_trace *trace, track *place, const gti_slice *slice,
                       const gti_extent *extent, const gti_command *command) {
     gti_out *out = &trace->out;
@@ -272,6 +282,8 @@ static void put_slice(gti_trace *trace, track *place, const gti_slice *slice,
         if (place->device && !command) {
             gti_put(out, ",\"args\":{\"measured_ns\":");
             gti_put_integer(out, slice->result->duration_ns);
+            if (slice->result->region)
+                put_region(out, slice->result->region);
             gti_put(out, "}");
         }
         gti_put(out, "}");

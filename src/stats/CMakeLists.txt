@@ -1,1 +1,1 @@
-gputime_sources(clock_map.c estimators.c histogram.c intervals.c tally.c)
+gputime_sources(clock_map.c estimators.c histogram.c intervals.c occupancy.c tally.c)

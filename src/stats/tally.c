@@ -65,23 +65,26 @@ uint64_t gti_tally_drops(const gti_tally *tally, gputime_drop reason) {
     return reason == GPUTIME_DROP_MEMORY ? tally->dropped : 0;
 }
 
-bool gti_tally_count_commands(gti_tally *tally, uint64_t commands, uint64_t uncounted) {
-    if (!commands && !uncounted)
+bool gti_tally_count_commands(gti_tally *tally, uint64_t commands, uint64_t uncounted,
+                              uint64_t unplaced) {
+    if (!commands && !uncounted && !unplaced)
         return true;
     if (!has_counts(tally))
         return false;
     tally->counts->commands += commands;
     tally->counts->uncounted += uncounted;
+    tally->counts->unplaced += unplaced;
     return true;
 }
 
 bool gti_tally_merge(gti_tally *into, const gti_tally *from) {
     uint64_t commands = gti_tally_commands(from);
     uint64_t uncounted = gti_tally_uncounted(from);
-    if (((from->dropped || commands || uncounted) && !has_counts(into)) ||
+    uint64_t unplaced = gti_tally_unplaced(from);
+    if (((from->dropped || commands || uncounted || unplaced) && !has_counts(into)) ||
         !gti_histogram_merge(&into->histogram, &from->histogram))
         return false;
-    gti_tally_count_commands(into, commands, uncounted);
+    gti_tally_count_commands(into, commands, uncounted, unplaced);
     if (from->count)
         merge_samples(into, from);
     if ((from->unit[0] || from->mixed_units) && takes_unit(into, from->unit, from->mixed_units)) {

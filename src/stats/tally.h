@@ -12,6 +12,7 @@ typedef struct gti_tally_counts {
     uint64_t drops[GTI_DROP_REASONS];
     uint64_t commands;  /* in the samples, where that is known */
     uint64_t uncounted; /* as in gputime_stats */
+    uint64_t unplaced;  /* samples of a graph's commands whose captured regions are not known */
 } gti_tally_counts;
 
 typedef struct gti_tally {
@@ -64,8 +65,13 @@ static inline uint64_t gti_tally_dropped(const gti_tally *tally) {
     return tally->dropped;
 }
 
-/* Adds to those two counts. False, with nothing changed, if memory ran out. */
-bool gti_tally_count_commands(gti_tally *, uint64_t commands, uint64_t uncounted);
+/* Adds to the counts other than drops. False, with nothing changed, if memory ran out. */
+bool gti_tally_count_commands(gti_tally *, uint64_t commands, uint64_t uncounted,
+                              uint64_t unplaced);
+
+static inline uint64_t gti_tally_unplaced(const gti_tally *tally) {
+    return tally->counts ? tally->counts->unplaced : 0;
+}
 
 static inline uint64_t gti_tally_commands(const gti_tally *tally) {
     return tally->counts ? tally->counts->commands : 0;

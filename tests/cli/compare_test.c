@@ -6,7 +6,7 @@
 #include <gputime/bench.h>
 #include <string.h>
 
-static const gti_row_key h100 = {"cuda", "span", "H100", 0};
+static const gti_row_key h100 = {"cuda", "span", "H100", 0, false};
 
 static gti_row *add_region(gti_tree *tree, const char *name, const gti_row_key *key, int samples,
                            double ns) {
@@ -67,9 +67,10 @@ static const struct {
     gti_row_key key;
     const char *warning;
 } others[] = {
-    {{"cuda", "span", "H100", 3}, ""},
-    {{"cuda", "span", "A100", 0}, "gputime: warning: devices differ: H100 in OLD, A100 in NEW\n"},
-    {{"cuda", "busy", "H100", 0},
+    {{"cuda", "span", "H100", 3, false}, ""},
+    {{"cuda", "span", "A100", 0, false},
+     "gputime: warning: devices differ: H100 in OLD, A100 in NEW\n"},
+    {{"cuda", "busy", "H100", 0, false},
      "gputime: warning: meanings differ: fft is cuda span in OLD, cuda busy in NEW\n"},
 };
 

@@ -38,7 +38,7 @@ void assert_line(const char *text, const char *pattern) {
 }
 
 gti_row *add_sample(gti_tree *tree, const char *name, const gti_row_key *key, uint64_t ns) {
-    static const gti_row_key host = {"host", "span", "", -1};
+    static const gti_row_key host = {"host", "span", "", -1, false};
     gti_node *node = gti_tree_add(tree, NULL, name, strlen(name));
     gti_row *row = node ? gti_node_row(node, key ? key : &host) : NULL;
     if (!row || !gti_tally_add(&row->tally, ns))

@@ -193,7 +193,7 @@ static const char *fill_name(gti_tree *tree, unsigned extra) {
 
 static const char *fill_rows(gti_tree *tree, unsigned extra) {
     for (int i = 0; i < GTI_MAX_ROWS_OF_PATH + (int)extra; i++)
-        add_sample(tree, "fft", &(gti_row_key){"cuda", "span", "H100", i}, 1);
+        add_sample(tree, "fft", &(gti_row_key){"cuda", "span", "H100", i, false}, 1);
     save_as_rank(tree, "in.json", 0);
     return "limit of 1024 rows";
 }

@@ -10,7 +10,7 @@ static void save_four_ranks(void) {
     shell("mkdir runs");
     for (int rank = 0; rank < 4; rank++) {
         gti_tree tree = {0};
-        const gti_row_key gpu = {"cuda", "span", "H100", rank};
+        const gti_row_key gpu = {"cuda", "span", "H100", rank, false};
         for (int i = 0; i < 10; i++)
             add_sample(&tree, "fft", &gpu, rank == 2 ? 900000 : 100000 * ((uint64_t)rank + 1));
         if (rank == 0)
@@ -109,8 +109,9 @@ START_TEST(merged_figures_are_those_of_one_process) {
 }
 
 START_TEST(only_devices_of_one_model_share_a_row) {
-    const gti_row_key devices[] = {
-        {"cuda", "span", "H100", 0}, {"cuda", "span", "H100", 1}, {"cuda", "span", "A100", 2}};
+    const gti_row_key devices[] = {{"cuda", "span", "H100", 0, false},
+                                   {"cuda", "span", "H100", 1, false},
+                                   {"cuda", "span", "A100", 2, false}};
     for (int rank = 0; rank < 2; rank++) {
         gti_tree tree = {0};
         for (size_t i = 0; i < 3; i++)

@@ -11,7 +11,8 @@ function(core_test name)
   gputime_test(${name} COMMAND test_${name})
 endfunction()
 
-core_test(core errors.c handover.c histogram.c ledger.c limits.c model.c pool.c process.c resets.c
+core_test(core errors.c handover.c histogram.c ledger.c limits.c model.c occupancy.c
+          pool.c process.c resets.c
           states.c statistics.c waiting.c)
 target_link_libraries(test_core PRIVATE gputime_internals)
 

@@ -6,9 +6,9 @@
 static gti_tree tree;
 static gti_report report = {.tree = &tree};
 
-static const gti_row_key host = {"host", "span", "", -1};
-static const gti_row_key span = {"cuda", "span", "Test GPU", 0};
-static const gti_row_key busy = {"cuda", "busy", "Test GPU", 0};
+static const gti_row_key host = {"host", "span", "", -1, false};
+static const gti_row_key span = {"cuda", "span", "Test GPU", 0, false};
+static const gti_row_key busy = {"cuda", "busy", "Test GPU", 0, false};
 
 static gti_node *node_at(gti_node *parent, const char *name) {
     return gti_tree_add(&tree, parent, name, strlen(name));
@@ -57,7 +57,7 @@ START_TEST(a_tree_lines_up) {
 }
 
 START_TEST(shares_need_a_comparable_parent) {
-    static const gti_row_key elsewhere = {"cuda", "busy", "Other GPU", 1};
+    static const gti_row_key elsewhere = {"cuda", "busy", "Other GPU", 1, false};
     static const struct {
         const gti_row_key *parent, *child;
         uint64_t parent_stream, child_stream;
@@ -121,8 +121,8 @@ START_TEST(every_drop_has_advice) {
 START_TEST(devices_are_told_apart) {
     gti_node *node = node_at(NULL, "solve");
     add(node, &span, 1, 1, 1000);
-    add(node, &(gti_row_key){"cuda", "span", "Test GPU", 1}, 2, 1, 2000);
-    add(node, &(gti_row_key){"cuda", "span", "Old\033GPU", 0}, 3, 1, 3000);
+    add(node, &(gti_row_key){"cuda", "span", "Test GPU", 1, false}, 2, 1, 2000);
+    add(node, &(gti_row_key){"cuda", "span", "Old\033GPU", 0, false}, 3, 1, 3000);
     const char *text = table();
     ASSERT_HAS(line_with(text, "cuda span #1"), "2.00 µs");
     ASSERT_HAS(line_with(text, "cuda span #0.2"), "3.00 µs");

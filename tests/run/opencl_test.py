@@ -64,7 +64,8 @@ class Layer(Case):
         for library in ("gputime", "gputime_static"):
             self.timed(BIN / f"run_with_{library}")
             self.assertEqual(self.counts(), {"spin": 10 + OPENING})
-            own = [(row["path"], row["count"]) for row in self.rows() if len(row["path"]) == 1]
+            rows = [row for row in self.rows() if row["measure"] != "launched"]
+            own = [(row["path"], row["count"]) for row in rows if len(row["path"]) == 1]
             self.assertEqual(own, [(["spin"], 10)])
 
     def test_the_trace_joins_processes(self):
@@ -133,7 +134,8 @@ class Lifetime(Case):
     def test_what_the_program_takes_is_pointed_out(self):
         done = self.timed(BIN / "run_with_gputime", "take")
         taken = {tuple(row["path"]): row["count"] for row in json.loads(done.stdout)["regions"]}
-        self.assertEqual(taken, {("spin",): 10, ("[commands]", "spin"): OPENING + 10 + 5})
+        own = {("spin",): 10, ("spin", "spin"): 10}
+        self.assertEqual(taken, {**own, ("[commands]", "spin"): OPENING + 10 + 5})
         self.assertIn("took with gputime_take_report", done.stderr)
 
     def test_the_programs_reset_leaves_out_what_had_finished(self):

@@ -40,13 +40,20 @@ static void hear_record(const gti_cupti_record *record) {
                               .start_ns = record->start_ns,
                               .end_ns = record->end_ns};
     }
-    gti_intercepted_record(record->name, &gti_cuda_busy, place, &result, record->bytes);
+    gti_record_command(
+        &(gti_ended){.name = record->name,
+                     .backend = &gti_cuda_busy,
+                     .place = place,
+                     .result = result,
+                     .ran = {record->start_ns, record->end_ns},
+                     .kind = record->kind == GTI_CUPTI_KERNEL ? GTI_COMPUTE : GTI_TRANSFER,
+                     .bytes = record->bytes});
 }
 
 static void hear_losses(size_t records) {
     while (records--)
-        gti_intercepted_record("[unknown]", &gti_cuda_busy, (gti_place){0},
-                               &(gti_result){.failure = lost}, 0);
+        gti_record_command(
+            &(gti_ended){.name = "[unknown]", .backend = &gti_cuda_busy, .result.failure = lost});
 }
 
 static void collect(void) {

@@ -20,6 +20,7 @@ const gti_api gti_opencl_api = {
     .open_rig = gti_open_opencl_rig,
     .probe = &gti_opencl_probe,
     .interception = &gti_opencl_interception,
+    .attribution = &gti_opencl_attribution,
     .tidy = gti_cl_tidy,
     .trim = gti_cl_trim,
 #endif

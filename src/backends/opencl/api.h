@@ -9,6 +9,7 @@
 extern const gti_api gti_opencl_api;
 extern const gti_backend gti_opencl_busy, gti_opencl_span;
 extern const gti_interception gti_opencl_interception;
+extern const gti_attribution gti_opencl_attribution;
 extern const gti_probe gti_opencl_probe;
 
 bool gti_open_opencl_rig(gti_rig *, uint64_t flags, gti_failure *);

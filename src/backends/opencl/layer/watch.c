@@ -3,6 +3,7 @@
 #include "backends/opencl/api.h"
 #include "backends/opencl/event.h"
 #include "backends/opencl/layer/kernel_names.h"
+#include "backends/opencl/layer/receipt.h"
 #include "backends/opencl/queue.h"
 #include "backends/opencl/release.h"
 #include "platform/clock.h"
@@ -19,7 +20,8 @@ typedef struct command {
     uint64_t bytes, opened_ns;
     gti_cl_device *device;
     gti_progress progress; /* delivered as GTI_WAITING only when the process ends */
-    bool is_span;
+    bool is_span, is_kernel;
+    gti_receipt receipt;
 } command;
 
 /* Never freed, but given to another queue once the program has released it and it is empty. */
@@ -78,7 +80,8 @@ static gti_watched *find(cl_command_queue handle) {
 
 /* ---- Collecting ---- */
 
-static bool measure(const command *done, gti_result *result) {
+static bool measure(const command *done, gti_ended *ended) {
+    gti_result *result = &ended->result;
     gti_failure *failure = &result->failure;
     gti_cl_clock *clock = done->device->clock;
     if (done->progress == GTI_WAITING) {
@@ -95,6 +98,7 @@ static bool measure(const command *done, gti_result *result) {
         !gti_cl_trust_times(&clock->trust, done->event, ran, GTI_CL_LAYER_OWNS, failure) ||
         !gti_cl_trust_duration(&clock->trust, ran.end_ns - ran.start_ns, 1, failure))
         return false;
+    ended->ran = ran;
     result->duration_ns = ran.end_ns - ran.start_ns;
     if (gti_pool_has_sink()) {
         result->start_ns = ran.start_ns;
@@ -104,10 +108,13 @@ static bool measure(const command *done, gti_result *result) {
     return true;
 }
 
-static void record(cl_command_queue handle, const command *done, const gti_result *result) {
-    gti_intercepted_record(done->name, done->is_span ? &gti_opencl_span : &gti_opencl_busy,
-                           (gti_place){&done->device->base, (uintptr_t)handle}, result,
-                           done->bytes);
+static void record(cl_command_queue handle, const command *done, gti_ended *ended) {
+    ended->name = done->name;
+    ended->backend = done->is_span ? &gti_opencl_span : &gti_opencl_busy;
+    ended->place = (gti_place){&done->device->base, (uintptr_t)handle};
+    ended->kind = done->is_kernel || done->is_span ? GTI_COMPUTE : GTI_TRANSFER;
+    ended->bytes = done->bytes;
+    gti_receipt_settle(&done->receipt, ended);
     if (done->mark)
         gti_cl.clReleaseEvent(done->mark);
     gti_cl.clReleaseEvent(done->event);
@@ -115,11 +122,11 @@ static void record(cl_command_queue handle, const command *done, const gti_resul
 
 static void settle(cl_command_queue handle, const command *done) {
     static atomic_flag noted = ATOMIC_FLAG_INIT;
-    gti_result result = {0};
-    if (!measure(done, &result) && result.failure.drop == GPUTIME_DROP_BAD_TIMESTAMPS &&
+    gti_ended ended = {0};
+    if (!measure(done, &ended) && ended.result.failure.drop == GPUTIME_DROP_BAD_TIMESTAMPS &&
         !atomic_flag_test_and_set(&noted))
-        gti_intercepted_note("some OpenCL work", result.failure.what);
-    record(handle, done, &result);
+        gti_intercepted_note("some OpenCL work", ended.result.failure.what);
+    record(handle, done, &ended);
 }
 
 /* Hold the queue's lock, which it gives up around each batch. */
@@ -415,6 +422,8 @@ void gti_watch_enqueued(const gti_enqueue *call, cl_command_type type, cl_kernel
     gti_watched *queue = call->queue;
     if (!queue || (!call->own && gti_cl.clRetainEvent(*call->slot) != CL_SUCCESS))
         return;
+    gti_receipt receipt =
+        gti_receipt_take((gti_place){&queue->device->base, (uintptr_t)queue->handle});
     enter(queue);
     command sent = {.event = *call->slot,
                     .mark = call->mark,
@@ -424,7 +433,9 @@ void gti_watch_enqueued(const gti_enqueue *call, cl_command_type type, cl_kernel
                     .opened_ns = call->opened_ns,
                     .device = queue->device,
                     .progress = GTI_WAITING,
-                    .is_span = type == GTI_CL_COMMAND_BUFFER};
+                    .is_span = type == GTI_CL_COMMAND_BUFFER,
+                    .is_kernel = kernel || type == CL_COMMAND_NATIVE_KERNEL,
+                    .receipt = receipt};
     bool kept = make_room(queue);
     if (kept)
         queue->commands[queue->count++] = sent;
@@ -434,9 +445,9 @@ void gti_watch_enqueued(const gti_enqueue *call, cl_command_type type, cl_kernel
     }
     leave(queue);
     if (!kept) {
-        gti_result result = {0};
-        gti_fail_memory(&result.failure);
-        record(queue->handle, &sent, &result);
+        gti_ended ended = {0};
+        gti_fail_memory(&ended.result.failure);
+        record(queue->handle, &sent, &ended);
     }
 
     static atomic_bool has_enqueued;

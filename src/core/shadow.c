@@ -1,0 +1,39 @@
+/* Shadows: hidden timers that give a pushed region its launched time, one for each API in a chain.
+ * They share its path, and leave what the program reads from its own timer as it was. */
+#include "core/attribution.h"
+#include "core/threads.h"
+
+gputime_timer *gti_shadow_of(gputime_timer *timer, gti_failure *failure) {
+    if (timer->shadow)
+        return timer->shadow;
+    timer->shadow = gti_timer_new();
+    if (!timer->shadow) {
+        gti_fail_memory(failure);
+        return NULL;
+    }
+    timer->shadow->is_shadow = true;
+    gti_path_share(timer->node);
+    gti_pool_adopt(timer->thread, timer->shadow, timer, timer->node);
+    return timer->shadow;
+}
+
+void gti_shadows_open(gputime_timer *timer, const gputime_stream *stream) {
+    for (const gti_api *const *api = gti_apis; *api; api++) {
+        const gti_attribution *part = (*api)->attribution;
+        if (!part || part->launched->id == stream->backend)
+            continue;
+        gti_failure failure;
+        timer = gti_shadow_of(timer, &failure);
+        if (!timer) {
+            gti_refuse_row("", &failure);
+            return;
+        }
+        gti_timer_open_shadow(timer, part->launched);
+    }
+}
+
+void gti_shadows_close(gputime_timer *timer) {
+    while ((timer = timer->shadow))
+        if (gti_timer_is_recording(timer))
+            gti_timer_close(timer);
+}
