@@ -21,6 +21,8 @@ target_link_libraries(test_core_allocation PRIVATE test_allocator)
 
 if(GPUTIME_SANITIZE MATCHES thread) # hundreds of processes, with one running thread each
   set_property(TEST core_allocation PROPERTY LABELS slow)
+elseif(GPUTIME_SANITIZE)
+  set_property(TEST core_allocation PROPERTY LABELS full)
 endif()
 
 core_test(core_stress stress.c unloading.c)

@@ -25,6 +25,8 @@ foreach(name driver streams busy launched ownership captures graphs timeline lif
 endforeach()
 if(GPUTIME_SANITIZE MATCHES thread) # hundreds of processes, in each of which one thread times
   set_tests_properties(cuda.failures.standin PROPERTIES LABELS slow)
+elseif(GPUTIME_SANITIZE)
+  set_tests_properties(cuda.failures.standin PROPERTIES LABELS full)
 endif()
 
 # CUDA takes a second to start, so tests that leave the device usable share a process. No two

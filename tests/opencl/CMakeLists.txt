@@ -8,7 +8,7 @@ endif()
 gputime_test_program(opencl
   SOURCES busy.c clocks.c faults.c fixture.c lifetime.c nesting.c span.c spy.c timeline.c
   LIBRARIES gputime_static gputime_internals opencl_device test_allocator)
-gputime_test(opencl_pocl COMMAND test_opencl ENVIRONMENT ${OPENCL_ON_pocl})
+gputime_test(opencl_pocl COMMAND test_opencl ENVIRONMENT ${OPENCL_ON_pocl} LABELS full_tsan)
 gputime_test(opencl_oclgrind COMMAND test_opencl ENVIRONMENT ${OPENCL_ON_oclgrind} LABELS slow)
 gputime_test(opencl_gpu COMMAND test_opencl ENVIRONMENT ${OPENCL_ON_gpu} LABELS gpu)
 
