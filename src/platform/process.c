@@ -2,10 +2,12 @@
 
 #include "platform/file.h"
 #include "platform/text.h"
+#include "platform/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,29 +87,51 @@ bool gti_is_last_thread(void) {
 }
 
 /* Static copies share no symbol, and a report is not there to be locked until the exit. But they
- * share /proc/self, so a key is a lock on the byte that it hashes to in a file there; nothing is
- * written. Copies of release 0.1 do the same, so the file and the hash must stay. Any number of
- * copies hand their locks to one descriptor, marked with O_APPEND. */
+ * share /proc/self, so they lock bytes of a file there; nothing is written. Any number of copies
+ * hand their locks to one descriptor, marked with O_APPEND. Gives the byte, or -1 if it is taken.
+ */
+static off_t reserve_byte(off_t at, bool or_a_later) {
+    int own = gti_open("/proc/self/comm", O_RDWR);
+    if (own < 0)
+        return at;
+    struct flock byte = {.l_type = F_WRLCK, .l_start = at, .l_len = 1};
+    while (fcntl(own, F_OFD_SETLK, &byte) != 0) {
+        bool taken = errno == EAGAIN;
+        struct flock held = byte;
+        if (!taken || !or_a_later || fcntl(own, F_OFD_GETLK, &held) != 0 || !held.l_len) {
+            close(own);
+            return taken && !or_a_later ? -1 : at;
+        }
+        byte.l_start = held.l_start + held.l_len;
+    }
+    byte.l_type = F_RDLCK;
+    fcntl(own, F_OFD_SETLK, &byte);
+    struct stat file = {0};
+    fstat(own, &file);
+    for (int other = 0; other < own; other++) {
+        if (gti_is_open_on(other, &file) && (fcntl(other, F_GETFL) & O_APPEND) &&
+            fcntl(other, F_OFD_SETLK, &byte) == 0) {
+            close(own);
+            return byte.l_start;
+        }
+    }
+    fcntl(own, F_SETFL, O_APPEND);
+    return byte.l_start;
+}
+
+/* Copies of release 0.1 do the same, so the file and the hash must stay. */
 bool gti_reserve_key(const char *key) {
     uint64_t hash = 0;
     for (; *key; key++)
         hash = (hash * 257 + (unsigned char)*key) % INT32_MAX;
-    struct flock byte = {.l_type = F_WRLCK, .l_start = (off_t)hash, .l_len = 1};
-    int own = gti_open("/proc/self/comm", O_RDWR);
-    if (own < 0)
-        return true;
-    struct stat file;
-    if (fstat(own, &file) != 0 || fcntl(own, F_OFD_SETLK, &byte) != 0) {
-        bool taken = errno == EAGAIN;
-        close(own);
-        return !taken;
-    }
-    byte.l_type = F_RDLCK;
-    fcntl(own, F_OFD_SETLK, &byte);
-    for (int other = 0; other < own; other++)
-        if (gti_is_open_on(other, &file) && (fcntl(other, F_GETFL) & O_APPEND) &&
-            fcntl(other, F_OFD_SETLK, &byte) == 0)
-            return close(own), true;
-    fcntl(own, F_SETFL, O_APPEND);
-    return true;
+    return reserve_byte((off_t)hash, false) >= 0;
+}
+
+unsigned gti_own_copy(void) {
+    const off_t past_the_keys = INT32_MAX;
+    static atomic_uint copy, numbered_in;
+    if (numbered_in != gti_generation)
+        copy = (unsigned)(reserve_byte(past_the_keys + 1, true) - past_the_keys);
+    numbered_in = gti_generation;
+    return copy;
 }

@@ -26,4 +26,7 @@ bool gti_is_last_thread(void);
 /* Reserves a key until the process ends. False if any copy of the library in it has done so. */
 bool gti_reserve_key(const char *key);
 
+/* A number, from 1, that no other copy of the library in this process has. */
+unsigned gti_own_copy(void);
+
 #endif

@@ -167,6 +167,8 @@ char *gti_claim_file(const char *file, gti_purpose purpose, unsigned *number) {
         if (!name || (*number == 1 && gti_is_stream(name)) || take(name, purpose))
             return name;
         free(name);
+        if (*number + 1 < gti_own_copy()) /* a thousand copies must not each try every name */
+            *number = gti_own_copy() - 1;
     }
     errno = EEXIST;
     return NULL;

@@ -22,7 +22,7 @@ gputime_status gti_resolve(const char *pattern, gti_purpose, char **file,
 /* "run.2.json" for "run.json" and 2. NULL if memory ran out. */
 char *gti_name_beside(const char *file, unsigned number);
 
-/* Moves on from `*number` to the first name that is free for this purpose, where 1 is the file
+/* Moves on from `*number` to a name that is free for this purpose, where 1 is the file
  * itself, and keeps it for good. NULL, with errno, on failure. */
 char *gti_claim_file(const char *file, gti_purpose, unsigned *number);
 

@@ -4,7 +4,6 @@
 #include "platform/file.h"
 #include "platform/lock.h"
 #include "platform/process.h"
-#include "platform/text.h"
 #include "runtime/run.h"
 #include "runtime/trace_file.h"
 
@@ -42,17 +41,6 @@ static bool is_wanted(const wish *each) {
     return each->generation == gti_generation;
 }
 
-/* A number, from 1, that no other copy of the library in this process has. */
-static unsigned own_copy(void) {
-    static unsigned copy, generation;
-    char key[16];
-    if (generation != gti_generation)
-        for (copy = 1; !gti_reserve_key(gti_print(key, sizeof key, "%u", copy));)
-            copy++;
-    generation = gti_generation;
-    return copy;
-}
-
 /* Also steps aside for another process, such as a parent with the same environment. */
 static int open_file(char **file) {
     int standard = gti_standard_descriptor(*file);
@@ -84,7 +72,7 @@ GTI_RARE static void open_trace(wish *each) {
         *each = (wish){gti_generation, gti_run_file(".trace"), each->zero_ns, NULL, 0};
     int descriptor = each->file ? open_file(&each->file) : -1;
     if (descriptor >= 0)
-        each->trace = gti_trace_create(descriptor, each->file, each->zero_ns, own_copy());
+        each->trace = gti_trace_create(descriptor, each->file, each->zero_ns, gti_own_copy());
     each->error = each->trace ? gti_trace_flush(each->trace) : descriptor < 0 ? errno : ENOMEM;
     errno = programs_errno;
 }
