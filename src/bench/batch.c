@@ -7,8 +7,11 @@
 #include "platform/clock.h"
 #include "platform/text.h"
 
+#include <time.h>
+
 /* Both in a row. A gate may fail once for a module that loads late, or on a busy machine. */
 enum { GATE_FAILURES = 3, DOUBTED_SAMPLES = 8 };
+enum { HEAD_START_NS = 50000 };
 
 gputime_status gti_bench_fail(const gti_bench *bench, gputime_status status, const char *what) {
     char name[128];
@@ -119,6 +122,13 @@ static gputime_status read_timer(const gti_bench *bench, gputime_timer *timer, d
     return sample.status == GPUTIME_OK ? GPUTIME_OK : sample_dropped(bench, &sample);
 }
 
+/* A driver whose markers have no true times leaves the first method unchecked, not broken. */
+static gputime_status read_bracket(const gti_bench *bench, double *ns) {
+    gputime_status status = read_timer(bench, bench->bracket, ns);
+    bool untimed = status < 0 && gputime_last_error_details()->drop == GPUTIME_DROP_BAD_TIMESTAMPS;
+    return untimed ? GPUTIME_OK : status;
+}
+
 static gputime_status await_census(const gti_bench *bench, gti_result *result, uint64_t *commands) {
     const gti_rig *rig = &bench->rig;
     for (uint64_t began = gti_now();; gti_back_off(gti_now() - began)) {
@@ -134,10 +144,12 @@ static gputime_status take(gti_bench *bench, const gti_bench_work *work, gti_rea
     const gti_rig *rig = &bench->rig;
     *reading = (gti_reading){0};
     gputime_status status = enqueue(bench, work, reading);
+    if (rig->shares_host)
+        nanosleep(&(struct timespec){.tv_nsec = HEAD_START_NS}, NULL);
     if (status == GPUTIME_OK)
         status = read_timer(bench, bench->timer, &reading->ns);
     if (status == GPUTIME_OK && bench->bracket)
-        status = read_timer(bench, bench->bracket, &reading->bracket_ns);
+        status = read_bracket(bench, &reading->bracket_ns);
     gti_failure failure;
     if (status == GPUTIME_OK && bench->waits_for_device &&
         !rig->wait_for_device(rig->state, &failure))

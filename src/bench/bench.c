@@ -205,7 +205,7 @@ static gputime_status run_on_rig(job *run, const gti_backend *backend, uint64_t 
     gputime_status status = GPUTIME_OK;
     if (!open_rig(rig, backend, flags, &failure))
         status = gti_raise_failure(bench->name, &failure);
-    if (status == GPUTIME_OK && rig->close_gate)
+    if (status == GPUTIME_OK && (rig->gated || rig->bracket.backend))
         status = make_first_calls(run);
     if (status == GPUTIME_OK && rig->biased)
         status = measure_bias(run);

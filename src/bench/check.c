@@ -15,7 +15,7 @@ static const double CLOCKS_DIFFER = 0.01;
 typedef gputime_status (*comparison)(gti_bench *, const gti_bench_work *, gti_reading *,
                                      double *excess_ns);
 
-/* The gate keeps the host's time out of the bracket. If it cannot, all of that time is excused. */
+/* The gate keeps the host's time out of the bracket. Without one, all of that time is excused. */
 static gputime_status by_bracket(gti_bench *bench, const gti_bench_work *work, gti_reading *reading,
                                  double *excess_ns) {
     gputime_status status = gti_bench_read(bench, work, reading);
@@ -73,7 +73,7 @@ static gputime_status check_by_bracket(gti_bench *bench, const gti_bench_work *w
     gputime_status status = gputime_set_name(bench->bracket, bench->name);
     if (status == GPUTIME_OK)
         status = gputime_keep_samples(bench->bracket, 1);
-    if (status == GPUTIME_OK)
+    if (status == GPUTIME_OK && bench->rig.close_gate)
         status = gti_bench_start_gating(bench, LEAST_PATIENCE_NS + 2 * (uint64_t)earlier->host_ns);
     if (status == GPUTIME_OK)
         status = repeat(by_bracket, bench, work, result);

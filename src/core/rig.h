@@ -22,6 +22,7 @@ typedef struct gti_rig {
     double tick_ns;       /* of its clock, as measured; 0 if only the readings can tell */
     bool biased;          /* its readings include a fixed cost of its own */
     bool gated;           /* its readings are taken behind the gate */
+    bool shares_host; /* its device is the host's cores, where polling would slow a short command */
     /* Gives the readings in place of the timer. The row's backend's `submit` makes it progress. */
     struct gti_census *census;
     void *state;
@@ -37,8 +38,8 @@ typedef struct gti_rig {
     gputime_bench_fn least_work;
     bool (*least_work_ns)(void *state, double *ns, gti_failure *);
 
-    /* The second method: a span to put around the timer behind the gate, or else a wait for all the
-     * device's streams. */
+    /* The second method: a span to put around the timer, behind the gate if there is one; or else a
+     * wait for all the device's streams. */
     gputime_stream bracket;
     bool (*wait_for_device)(void *state, gti_failure *);
     double gap_ns; /* the most that a device idles between two commands that are both enqueued */

@@ -67,6 +67,7 @@ START_TEST(busy_is_the_median_of_the_events_themselves) {
     ASSERT_OK(bench(BUSY, spin, NULL));
     ck_assert_str_eq(result.method, "opencl events");
     ck_assert_double_eq(result.median_ns, median_of_events());
+    ck_assert_double_eq(result.unexplained_ns, 0);
 }
 END_TEST
 
@@ -80,6 +81,21 @@ START_TEST(samples_do_not_overlap_on_an_out_of_order_queue) {
                           opencl_end_ns(events[(call - 1) % SAMPLES]));
     CL_OK(clReleaseCommandQueue(queue));
     queue = device.queue;
+}
+END_TEST
+
+/* As a library call does that returns only its last kernel's event. */
+static int spin_unseen_first(void *user, gputime_timer *timer) {
+    opencl_spin(&device, queue, 10000, NULL);
+    return spin(user, timer);
+}
+
+START_TEST(a_command_whose_event_is_withheld_is_disputed) {
+    options.min_samples = options.max_samples = 6;
+    ASSERT_OK(bench(BUSY, spin_unseen_first, NULL));
+    ck_assert(result.warnings & GPUTIME_BENCH_METHODS_DISAGREE);
+    ck_assert_int_ne(result.ended, GPUTIME_BENCH_PRECISE);
+    ck_assert_double_gt(result.unexplained_ns, result.median_ns);
 }
 END_TEST
 
@@ -120,6 +136,7 @@ Suite *test_suite(void) {
     tcase_add_checked_fixture(tests, begin, end);
     tcase_add_loop_test(tests, busy_is_the_median_of_the_events_themselves, 0, 2);
     tcase_add_test(tests, samples_do_not_overlap_on_an_out_of_order_queue);
+    tcase_add_test(tests, a_command_whose_event_is_withheld_is_disputed);
     tcase_add_test(tests, a_span_holds_the_command);
     tcase_add_test(tests, work_that_synchronises_never_hangs);
     tcase_add_test(tests, work_with_no_event_is_an_error);

@@ -462,6 +462,10 @@ static bool order_after(void *memory, gputime_stream waiter, gti_failure *failur
     return true;
 }
 
+size_t gti_cl_count_commands(const void *region) {
+    return ((const busy_region *)region)->total;
+}
+
 const gti_backend gti_opencl_busy = {
     .id = GPUTIME_BACKEND_OPENCL_BUSY,
     .api = &gti_opencl_api,
