@@ -25,7 +25,8 @@ static std::vector<double> read_references() {
         size_t each = kernels.size() / (REFERENCE_WARM_UP + REFERENCE_RUNS);
         std::vector<double> runs(REFERENCE_RUNS);
         for (size_t i = 0; i < REFERENCE_RUNS * each; i++)
-            runs[i / each] += kernels[REFERENCE_WARM_UP * each + i];
+            if (!work.cold || i % each) /* the first kernel clears the cache */
+                runs[i / each] += kernels[REFERENCE_WARM_UP * each + i];
         medians.push_back(median(runs.data(), runs.size()));
     }
     return medians;
@@ -63,6 +64,7 @@ static std::vector<double> compare(const std::vector<double> &references, bool w
                result.ci_high_ns / 1000, true_us, result.bias_ns,
                static_cast<unsigned long long>(result.samples), result.elapsed_ms, result.ended,
                result.warnings);
+        require(!(result.warnings & GPUTIME_BENCH_METHODS_DISAGREE), "both methods agreeing");
         longest_ms = fmax(longest_ms, result.elapsed_ms);
         bool reads = strstr(work.name, "read");
         double allowed = with_cupti ? fmax(0.15, 0.015 * true_us) : fmax(0.4, 0.02 * true_us);

@@ -24,6 +24,8 @@ void clear_cache(cudaStream_t stream) {
         CHECK(cudaMalloc(&filler, 2 * static_cast<size_t>(size)));
     }
     CHECK(cudaMemsetAsync(filler, 0, 2 * static_cast<size_t>(size), stream));
+    read_all<<<2 * size / sizeof(float4) / THREADS, THREADS, 0, stream>>>(
+        static_cast<float4 *>(filler), static_cast<float *>(filler));
 }
 
 std::vector<workload> make_workloads(cudaStream_t stream) {

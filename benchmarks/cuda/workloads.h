@@ -14,7 +14,7 @@ struct workload {
 /* Each has run once. */
 std::vector<workload> make_workloads(cudaStream_t);
 
-/* Overwrites twice the L2 cache's size. */
+/* Writes twice the L2 cache's size, and reads it so that no line stays dirty. */
 void clear_cache(cudaStream_t);
 
 #endif

@@ -19,6 +19,13 @@ if(GPUTIME_HAVE_CUPTI)
                  ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/standin)
     gputime_test(bench.${name}.gpu COMMAND test_bench_${name} ENVIRONMENT CK_FORK=no LABELS gpu)
   endforeach()
+  include(${PROJECT_SOURCE_DIR}/cmake/Nvcc.cmake)
+  if(CMAKE_CUDA_COMPILER)
+    gputime_test_program(bench_device SOURCES device.cu LIBRARIES cuda_fixture gputime)
+    # Dependent launch needs 9.0.
+    set_target_properties(test_bench_device PROPERTIES CUDA_ARCHITECTURES "75-virtual;90")
+    gputime_test(bench.device.gpu COMMAND test_bench_device LABELS gpu)
+  endif()
 endif()
 
 if(GPUTIME_BUILD_EXAMPLES AND TARGET opencl_device AND TARGET gputime_command)
