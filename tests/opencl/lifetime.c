@@ -1,6 +1,7 @@
 /* What the library holds of the program's, and for how long. */
 #include "core/pool.h"
 #include "opencl/fixture.h"
+#include "support/allocator.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -76,6 +77,22 @@ START_TEST(reset_lets_go_without_waiting) {
     ck_assert_int_eq(spy.events, 0);
     ck_assert_int_eq(spy.queues, 0);
     opencl_let_go(gate, CL_COMPLETE);
+}
+END_TEST
+
+START_TEST(steady_batches_of_releases_allocate_nothing) {
+    for (int batch = 0; batch < 3; batch++) {
+        ASSERT_OK(gputime_start(timer, gputime_opencl(device.queue)));
+        for (int i = 0; i < 50; i++)
+            spin(timer, device.queue, 1);
+        CL_OK(clFinish(device.queue));
+        ASSERT_OK(gputime_stop(timer));
+        fail_allocations(NO_ALLOCATION, NO_ALLOCATION);
+        gputime_reset(timer);
+        uint64_t made = allocations_made(); /* before an assertion makes its own */
+        ck_assert_int_eq(spy.events, 0);
+        ck_assert(batch == 0 || made == 0);
+    }
 }
 END_TEST
 
@@ -190,6 +207,7 @@ void add_lifetime_tests(TCase *group, abilities able) {
     tcase_add_test(group, released_queues_do_not_pile_up_unread);
     tcase_add_test(group, queues_in_use_are_never_flushed_by_a_start);
     tcase_add_test(group, reset_lets_go_without_waiting);
+    tcase_add_test(group, steady_batches_of_releases_allocate_nothing);
     tcase_add_loop_test(group, a_destructor_may_call_the_library, 0, 2);
     tcase_add_test(group, a_start_leaves_no_release_to_a_later_call);
     tcase_add_test(group, no_driver_call_of_a_start_or_stop_is_cancelled);

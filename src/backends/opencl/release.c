@@ -1,5 +1,6 @@
 #include "backends/opencl/release.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 typedef struct object {
@@ -7,13 +8,24 @@ typedef struct object {
     bool is_queue;
 } object;
 
-enum { NEAR = 8 }; /* most stops need no more, and so no allocation */
+enum {
+    NEAR = 8, /* most stops need no more */
+    MOST_KEPT = 8192
+};
+
+typedef struct overflow {
+    size_t capacity;
+    object items[];
+} overflow;
 
 typedef struct list {
-    size_t count, far_capacity;
-    object near[NEAR], *far;
+    size_t count;
+    object near[NEAR];
+    overflow *far;
 } list;
 
+/* The last that a thread emptied, so that a steady loop allocates nothing. */
+static _Atomic(overflow *) spare;
 static _Thread_local list this_threads;
 
 static inline list *find_own(void) {
@@ -30,17 +42,19 @@ static void release(object what) {
 }
 
 __attribute__((noinline)) static void add_far(list *own, object what) {
-    if (own->count == NEAR + own->far_capacity) {
+    if (!own->far)
+        own->far = atomic_exchange(&spare, NULL);
+    if (!own->far || own->count == NEAR + own->far->capacity) {
         size_t capacity = 2 * own->count;
-        object *far = realloc(own->far, capacity * sizeof *far);
+        overflow *far = realloc(own->far, sizeof *far + capacity * sizeof(object));
         if (!far) { /* a leak would make the shortage worse */
             release(what);
             return;
         }
+        far->capacity = capacity;
         own->far = far;
-        own->far_capacity = capacity;
     }
-    own->far[own->count++ - NEAR] = what;
+    own->far->items[own->count++ - NEAR] = what;
 }
 
 static inline void add(object what) {
@@ -60,11 +74,11 @@ void gti_cl_put_off_queue(cl_command_queue queue) {
 }
 
 __attribute__((noinline)) static object take_far(list *own) {
-    object what = own->far[--own->count - NEAR];
+    overflow *far = own->far;
+    object what = far->items[--own->count - NEAR];
     if (own->count == NEAR) {
-        free(own->far);
         own->far = NULL;
-        own->far_capacity = 0;
+        free(far->capacity > MOST_KEPT ? far : atomic_exchange(&spare, far));
     }
     return what;
 }
