@@ -90,7 +90,8 @@ typedef enum gputime_drop {
     GPUTIME_DROP_RECORDS_LOST = 13,  /* CUPTI lost one of its records */
     GPUTIME_DROP_OVERRUN = 14,       /* a graph replay was overwritten before it was read */
     GPUTIME_DROP_OVERLAP = 15,       /* two replays of one captured region ran at once */
-    GPUTIME_DROP_UNCLOSED = 16       /* its thread, or a scope around it, ended while it was open */
+    GPUTIME_DROP_UNCLOSED = 16,      /* its thread, or a scope around it, ended while it was open */
+    GPUTIME_DROP_UNRECORDED = 17     /* it held work that CUPTI does not record */
 } gputime_drop;
 
 /* The length of arrays indexed by gputime_drop, with room for reasons to come. */

@@ -155,6 +155,7 @@ const char *gputime_drop_name(gputime_drop drop) {
         [GPUTIME_DROP_OVERRUN] = "overrun",
         [GPUTIME_DROP_OVERLAP] = "overlap",
         [GPUTIME_DROP_UNCLOSED] = "unclosed",
+        [GPUTIME_DROP_UNRECORDED] = "unrecorded",
     };
     return (unsigned)drop < GTI_DROP_REASONS ? names[drop] : NULL;
 }

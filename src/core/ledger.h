@@ -16,7 +16,8 @@ typedef struct gti_coverage {
 } gti_coverage;
 
 typedef struct gti_ledger {
-    atomic_size_t unsettled; /* at 0, a closed region may read the rest without the lock */
+    atomic_size_t unsettled;     /* at 0, a closed region may read the rest without the lock */
+    _Atomic uint64_t awaited_ns; /* when a read last found it unsettled */
     bool abandoned;
     bool by_device;
     bool only_by_device; /* the whole is not wanted, so devices need not share a clock */

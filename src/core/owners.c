@@ -3,6 +3,7 @@
 #include "core/attribution.h"
 #include "core/census.h"
 #include "core/threads.h"
+#include "platform/clock.h"
 
 #include <stdlib.h>
 
@@ -127,8 +128,11 @@ gti_closing gti_owner_end(void *region, gti_failure *failure) {
 }
 
 gti_progress gti_owner_poll(void *region, bool thorough, gti_result *result) {
-    (void)thorough;
-    return gti_ledger_read(((gti_owner *)region)->ledger, result);
+    gti_ledger *ledger = ((gti_owner *)region)->ledger;
+    gti_progress progress = gti_ledger_read(ledger, result);
+    if (progress == GTI_WAITING && thorough)
+        atomic_store_explicit(&ledger->awaited_ns, gti_now(), memory_order_relaxed);
+    return progress;
 }
 
 void gti_owner_release(void *region) {

@@ -48,6 +48,8 @@ static const char *const advice[NOTES] = {
                              "each stream.",
     [GPUTIME_DROP_UNCLOSED] =
         "its thread, or a scope around it, ended first. Give each push its pop.",
+    [GPUTIME_DROP_UNRECORDED] = "CUPTI misses launches from the device, and rounds of a graph made "
+                                "before the first busy region. Use gputime_cuda there.",
     [PENDING] = "the device had not finished them, so they are not in the figures. Call "
                 "gputime_wait_all() before the report.",
     [OPEN] = "not in the figures yet. Report after the pop or the stop.",

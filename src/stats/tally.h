@@ -6,7 +6,7 @@
 
 #include <gputime/gputime.h>
 
-enum { GTI_DROP_REASONS = GPUTIME_DROP_UNCLOSED + 1, GTI_UNIT_SIZE = 32 };
+enum { GTI_DROP_REASONS = GPUTIME_DROP_UNRECORDED + 1, GTI_UNIT_SIZE = 32 };
 
 typedef struct gti_tally_counts {
     uint64_t drops[GTI_DROP_REASONS];

@@ -147,7 +147,7 @@ TEST(every_drop_has_a_name_of_its_own) {
     ck_assert_ptr_null(gputime_drop_name(GPUTIME_DROP_NONE));
     ck_assert_ptr_null(gputime_drop_name((gputime_drop)GPUTIME_DROP_SLOTS));
     ck_assert_ptr_null(gputime_drop_name((gputime_drop)-1));
-    for (gputime_drop drop = GPUTIME_DROP_EMPTY; drop <= GPUTIME_DROP_UNCLOSED; drop++)
+    for (gputime_drop drop = GPUTIME_DROP_EMPTY; drop <= GPUTIME_DROP_UNRECORDED; drop++)
         for (gputime_drop other = GPUTIME_DROP_EMPTY; other < drop; other++)
             ck_assert_str_ne(gputime_drop_name(drop), gputime_drop_name(other));
 }

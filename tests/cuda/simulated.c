@@ -90,6 +90,7 @@ static void assert_only_busy_is_unavailable(const char *reason) {
 }
 
 START_TEST(a_cupti_with_unknown_records) {
+    setenv("GPUTIME_CUPTI", "libcupti.so.13", 1);
     standin->settings->cupti_version = _i ? 140000 : 16; /* 14.0 and 11.6 */
     assert_only_busy_is_unavailable("version");
     ck_assert_uint_eq(standin->calls("cuptiSubscribe"), 0);
@@ -140,6 +141,22 @@ START_TEST(driver_objects_do_not_pile_up) {
     ck_assert_int_le(standin->live(STANDIN_EVENTS), 64);
     warm_up(_i, stream);
     ck_assert_int_le(standin->live(STANDIN_CUPTI_BUFFERS), 1);
+}
+END_TEST
+
+/* Both calls would have given an answer that it counts as an error. */
+START_TEST(under_compute_sanitizer_no_call_is_expected_to_fail) {
+    setenv("NV_SANITIZER_INJECTION_PORT_BASE", "1", 1);
+    open_device();
+    time_spin(timer, SPAN, stream, 20 * MS);
+    ASSERT_COUNTS(settled(timer), 1, 0, 0);
+    ck_assert_uint_eq(standin->calls("cuEventElapsedTime"), 1);
+    cuda_hold(stream);
+    time_spin(timer, SPAN, stream, US);
+    cuda_reset(0);
+    uint64_t asked = standin->calls("cuCtxGetId");
+    ASSERT_DROPS(settled(timer), 1, 1, GPUTIME_DROP_CONTEXT_LOST);
+    ck_assert_uint_eq(standin->calls("cuCtxGetId"), asked);
 }
 END_TEST
 
@@ -359,7 +376,7 @@ Suite *test_suite(void) {
               the_oldest_driver_supported, a_new_driver_is_polled_with_the_cheap_call,
               work_behind_a_gate_runs_without_gaps, no_cupti, no_ring_is_made_while_one_is_free,
               a_driver_that_lets_go_of_graphs_late_costs_few_rings,
-              spans_leave_cupti_to_other_tools,
+              spans_leave_cupti_to_other_tools, under_compute_sanitizer_no_call_is_expected_to_fail,
               a_busy_region_leaves_out_descendants_on_another_device,
               a_record_may_be_in_an_older_buffer_than_the_newest,
               a_buffer_that_cannot_be_read_to_its_end_is_a_loss,

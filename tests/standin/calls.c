@@ -14,6 +14,7 @@ bool sim_elapsed_time_queries;
 
 standin_settings sim_settings = {.driver_version = 13000,
                                  .cupti_version = CUPTI_API_VERSION,
+                                 .capability = 90,
                                  .clock_khz = STANDIN_RATED_KHZ,
                                  .tick_ns = 32,
                                  .drift_ppm = 18};
@@ -175,8 +176,15 @@ static void lose_records(unsigned skip, unsigned count) {
     sim_unlock();
 }
 
-const standin_controls standin_interface = {&sim_settings, fail_calls, last_failed,
-                                            calls,         live,       lose_records};
+static void fail_cupti(bool fatal, const char *message) {
+    sim_lock();
+    sim_tracing.fails(fatal, message);
+    sim_unlock();
+}
+
+const standin_controls standin_interface = {&sim_settings, fail_calls,    last_failed,
+                                            calls,         live,          lose_records,
+                                            fail_cupti,    sim_make_body, sim_launch_from_device};
 
 static void note_fork(void) {
     forked = sim_initialised;

@@ -1,6 +1,7 @@
 /* Stream capture, and the calls that ruin one. Each stream in a capture is a lane of its graph. */
 #include "sim.h"
 
+#include <cupti.h>
 #include <stdlib.h>
 
 /* The header's own name stands for a newer signature. */
@@ -144,20 +145,26 @@ DRIVER_CALL(cuThreadExchangeStreamCaptureMode, (CUstreamCaptureMode * mode), (mo
     return CUDA_SUCCESS;
 }
 
-DRIVER_CALL(cuStreamBeginCapture, (CUstream handle, CUstreamCaptureMode mode), (handle, mode)) {
+static CUresult begin_capture(const void *parameters) {
     static uint64_t last_id;
+    const cuStreamBeginCapture_v2_params *call = parameters;
     CUstream stream;
-    TRY(sim_find_stream(handle, &stream));
+    TRY(sim_find_stream(call->hStream, &stream));
     if (stream == stream->object.context->legacy)
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     if (stream->capture)
         return CUDA_ERROR_ILLEGAL_STATE;
     CUgraph capture = sim_allocate(sizeof *capture);
     *capture = (struct CUgraph_st){
-        .id = ++last_id, .mode = mode, .thread = pthread_self(), .next = captures};
+        .id = ++last_id, .mode = call->mode, .thread = pthread_self(), .next = captures};
     captures = capture;
     add_lane(capture, stream);
     return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuStreamBeginCapture, (CUstream handle, CUstreamCaptureMode mode), (handle, mode)) {
+    return sim_announce(CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCapture_v2, begin_capture,
+                        &(cuStreamBeginCapture_v2_params){handle, mode});
 }
 
 static CUresult verdict(CUgraph capture) {
@@ -169,10 +176,11 @@ static CUresult verdict(CUgraph capture) {
     return CUDA_SUCCESS;
 }
 
-DRIVER_CALL(cuStreamEndCapture, (CUstream handle, CUgraph *graph), (handle, graph)) {
+static CUresult end_capture(const void *parameters) {
+    const cuStreamEndCapture_params *call = parameters;
     CUstream stream;
-    *graph = NULL;
-    TRY(sim_find_stream(handle, &stream));
+    *call->phGraph = NULL;
+    TRY(sim_find_stream(call->hStream, &stream));
     CUgraph capture = stream->capture;
     if (!capture)
         return CUDA_ERROR_ILLEGAL_STATE;
@@ -183,10 +191,15 @@ DRIVER_CALL(cuStreamEndCapture, (CUstream handle, CUgraph *graph), (handle, grap
     close_capture(capture);
     CUresult result = verdict(capture);
     if (result == CUDA_SUCCESS)
-        *graph = capture;
+        *call->phGraph = capture;
     else
         sim_free_graph(capture);
     return result;
+}
+
+DRIVER_CALL(cuStreamEndCapture, (CUstream handle, CUgraph *graph), (handle, graph)) {
+    return sim_announce(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture, end_capture,
+                        &(cuStreamEndCapture_params){handle, graph});
 }
 
 static CUresult ask(CUstream handle, CUstreamCaptureStatus *status, CUgraph *found) {

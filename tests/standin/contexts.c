@@ -151,10 +151,10 @@ DRIVER_CALL(cuDeviceGetAttribute, (int *value, CUdevice_attribute attribute, CUd
         *value = STANDIN_RATED_KHZ;
         break;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-        *value = 9;
+        *value = sim_settings.capability / 10;
         break;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
-        *value = 0;
+        *value = sim_settings.capability % 10;
         break;
     default:
         sim_die("device attribute %d is not simulated", (int)attribute);
@@ -174,6 +174,11 @@ DRIVER_CALL(cuDevicePrimaryCtxRetain, (CUcontext * context, CUdevice device), (c
         TRY(activate(&primaries[device], device));
     *context = &primaries[device];
     return CUDA_SUCCESS;
+}
+
+/* The tests hold a reference of their own. */
+DRIVER_CALL(cuDevicePrimaryCtxRelease, (CUdevice device), (device)) {
+    return check_device(device);
 }
 
 DRIVER_CALL(cuDevicePrimaryCtxGetState, (CUdevice device, unsigned *flags, int *active),

@@ -1,5 +1,6 @@
 /* CUPTI's activity records. A launch reserves its record in the current buffer, and a worker thread
- * hands a buffer back once it is full or flushed and all its records have finished. */
+ * hands a buffer back once it is full or flushed and all its records have finished. A record has no
+ * kind until it is complete, which happens in order. */
 #include "cupti_call.h"
 
 #include <stdlib.h>
@@ -10,8 +11,17 @@ enum { WORKER_NAP_NS = 500000 };
 
 typedef struct reservation {
     sim_mark *mark;
-    size_t start_offset; /* the end follows the start in every kind of record */
+    CUpti_ActivityKind kind;
+    size_t offset, start_offset; /* the end follows the start in every kind of record */
 } reservation;
+
+/* A round of a conditional node's body, which gets its record at a flush after it has run. */
+typedef struct late_round {
+    sim_op op;
+    CUstream stream;
+    sim_origin origin;
+    struct late_round *next;
+} late_round;
 
 typedef struct buffer {
     uint8_t *bytes;
@@ -33,25 +43,30 @@ static bool has_own_clock;
 static size_t dropped;
 static buffer *buffers; /* oldest first */
 static buffer *in_delivery;
+static late_round *rounds;
 static _Thread_local bool is_worker;
 static pthread_cond_t work_arrived = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t delivered = PTHREAD_COND_INITIALIZER;
 
+static void complete_next(buffer *held) {
+    const reservation *slot = &held->records[held->finished++];
+    uint64_t times[] = {slot->mark->start + clock_offset, slot->mark->end + clock_offset};
+    if (slot->mark->end)
+        memcpy(held->bytes + slot->start_offset, times, sizeof times);
+    memcpy(held->bytes + slot->offset, &slot->kind, sizeof slot->kind);
+    sim_release_mark(slot->mark);
+}
+
 static bool has_finished(buffer *candidate) {
     while (candidate->finished < candidate->count &&
            candidate->records[candidate->finished].mark->done)
-        candidate->finished++;
+        complete_next(candidate);
     return candidate->finished == candidate->count;
 }
 
 static void deliver(buffer *due) {
-    for (size_t i = 0; i < due->count; i++) {
-        sim_mark *mark = due->records[i].mark;
-        uint64_t times[] = {mark->start + clock_offset, mark->end + clock_offset};
-        if (mark->end)
-            memcpy(due->bytes + due->records[i].start_offset, times, sizeof times);
-        sim_release_mark(mark);
-    }
+    while (due->finished < due->count)
+        complete_next(due);
     in_delivery = due;
     CUpti_BuffersCallbackCompleteFunc callback = complete;
     sim_unlock();
@@ -117,6 +132,7 @@ static buffer *buffer_with_room(size_t size) {
         return NULL;
     if ((uintptr_t)fresh.bytes % ACTIVITY_RECORD_ALIGNMENT || !has_room(&fresh, size))
         sim_die("CUPTI was given a buffer that is misaligned or too small");
+    memset(fresh.bytes, 0, fresh.size);
     fresh.records = sim_allocate(fresh.size / sizeof(CUpti_ActivityMemset4) * sizeof(reservation));
     buffer **link = &buffers;
     while (*link)
@@ -126,26 +142,28 @@ static buffer *buffer_with_room(size_t size) {
     return *link;
 }
 
-static sim_mark *reserve(const sim_op *op, CUstream stream, uint32_t correlation) {
+static bool add_record(const sim_op *op, CUstream stream, sim_origin origin, sim_mark *mark) {
     static const CUpti_ActivityKind kinds[] = {[SIM_KERNEL] = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
                                                [SIM_COPY] = CUPTI_ACTIVITY_KIND_MEMCPY,
                                                [SIM_MEMSET] = CUPTI_ACTIVITY_KIND_MEMSET};
     CUpti_ActivityKind kind = kinds[op->kind];
     if (!enabled[kind])
-        return NULL;
+        return false;
     buffer *target = sim_loses_record() ? NULL : buffer_with_room(size_of(kind));
     if (!target) {
         dropped++;
-        return NULL;
+        return false;
     }
     reservation *slot = &target->records[target->count++];
+    *slot = (reservation){.mark = sim_retain_mark(mark), .kind = kind, .offset = target->used};
 #define WRITE(type, ...)                                                                           \
     memcpy(target->bytes + target->used,                                                           \
-           &(type){.kind = kind,                                                                   \
+           &(type){.graphId = origin.graph,                                                        \
+                   .graphNodeId = (uint64_t)origin.graph << 32 | origin.node,                      \
                    .deviceId = (uint32_t)stream->object.context->device,                           \
                    .contextId = (uint32_t)stream->object.context_id,                               \
                    .streamId = stream->id,                                                         \
-                   .correlationId = correlation,                                                   \
+                   .correlationId = origin.correlation,                                            \
                    __VA_ARGS__},                                                                   \
            sizeof(type)),                                                                          \
         slot->start_offset = target->used + offsetof(type, start)
@@ -155,10 +173,39 @@ static sim_mark *reserve(const sim_op *op, CUstream stream, uint32_t correlation
         WRITE(CUpti_ActivityMemcpy6, .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_DTOD,
               .bytes = op->parameters[2]);
     else
-        WRITE(CUpti_ActivityMemset4, .bytes = op->parameters[2]);
+        WRITE(CUpti_ActivityMemset4, .value = (uint32_t)op->parameters[1],
+              .bytes = op->parameters[2]);
     target->used += size_of(kind);
-    slot->mark = sim_new_mark();
-    return sim_retain_mark(slot->mark);
+    return true;
+}
+
+static sim_mark *reserve(const sim_op *op, CUstream stream, sim_origin origin) {
+    sim_mark *mark = sim_new_mark();
+    if (!origin.correlation) {
+        late_round *round = sim_allocate(sizeof *round);
+        *round = (late_round){*op, stream, origin, rounds};
+        round->op.mark = sim_retain_mark(mark);
+        rounds = round;
+    } else if (!add_record(op, stream, origin, mark)) {
+        sim_release_mark(mark);
+        return NULL;
+    }
+    return mark;
+}
+
+static void record_rounds(void) {
+    for (late_round **link = &rounds; *link;) {
+        late_round *round = *link;
+        if (!round->op.mark->done) {
+            link = &round->next;
+            continue;
+        }
+        *link = round->next;
+        add_record(&round->op, round->stream, round->origin, round->op.mark);
+        sim_release_mark(round->op.mark);
+        free(round);
+        link = &rounds; /* other threads may have come in */
+    }
 }
 
 CUPTI_CALL(cuptiActivityRegisterCallbacks,
@@ -196,11 +243,13 @@ CUPTI_CALL(cuptiActivityEnable, (CUpti_ActivityKind kind), (kind)) {
     if (kind == CUPTI_ACTIVITY_KIND_KERNEL)
         sim_die("this kind of activity would serialise the program's kernels");
     enabled[kind] = true;
+    sim_tracing.records_kernels = enabled[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
     return CUPTI_SUCCESS;
 }
 
 CUPTI_CALL(cuptiActivityDisable, (CUpti_ActivityKind kind), (kind)) {
     enabled[kind] = false;
+    sim_tracing.records_kernels = enabled[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
     return CUPTI_SUCCESS;
 }
 
@@ -209,6 +258,8 @@ CUPTI_CALL(cuptiActivityGetNextRecord, (uint8_t * bytes, size_t used, CUpti_Acti
     size_t offset = *record ? (size_t)((uint8_t *)*record - bytes) + size_of((*record)->kind) : 0;
     if (offset >= used)
         return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (!((CUpti_Activity *)(bytes + offset))->kind)
+        return CUPTI_ERROR_INVALID_KIND;
     *record = (CUpti_Activity *)(bytes + offset);
     return CUPTI_SUCCESS;
 }
@@ -235,8 +286,9 @@ CUPTI_CALL(cuptiActivityFlushAll, (uint32_t flags), (flags)) {
         return CUPTI_ERROR_NOT_INITIALIZED;
     if (is_worker)
         sim_die("deadlock: CUPTI was flushed from its own buffer callback");
-    uint64_t flush = ++last_flush;
     sim_advance();
+    record_rounds();
+    uint64_t flush = ++last_flush;
     for (buffer *held = buffers; held; held = held->next)
         if (!held->flush && (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED || has_finished(held))) {
             held->flush = flush;

@@ -5,22 +5,49 @@ struct CUpti_Subscriber_st {
     CUpti_CallbackFunc callback; /* NULL while there is no subscriber */
     void *user;
     bool enabled[CUPTI_DRIVER_TRACE_CBID_SIZE];
+    bool hears_unloads, hears_state[CUPTI_CBID_STATE_SIZE];
 };
 
 static struct CUpti_Subscriber_st the_subscriber;
 
-static void call_back(uint32_t id, const void *data) {
+static void tell(bool enabled, CUpti_CallbackDomain domain, uint32_t id, const void *data) {
     CUpti_CallbackFunc callback = the_subscriber.callback;
     void *user = the_subscriber.user;
-    if (!callback || !the_subscriber.enabled[id])
+    if (!callback || !enabled)
         return;
     sim_unlock();
-    callback(user, CUPTI_CB_DOMAIN_DRIVER_API, id, data);
+    callback(user, domain, id, data);
     sim_lock();
 }
 
+static void call_back(uint32_t id, const void *data) {
+    tell(the_subscriber.enabled[id], CUPTI_CB_DOMAIN_DRIVER_API, id, data);
+}
+
+static void tell_of_unloading(void) {
+    tell(the_subscriber.hears_unloads, CUPTI_CB_DOMAIN_RESOURCE,
+         CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, NULL);
+}
+
+static void fail(bool fatal, const char *message) {
+    uint32_t id = fatal ? CUPTI_CBID_STATE_FATAL_ERROR : CUPTI_CBID_STATE_ERROR;
+    tell(the_subscriber.hears_state[id], CUPTI_CB_DOMAIN_STATE, id,
+         &(CUpti_StateData){.notification = {CUPTI_ERROR_UNKNOWN, message}});
+    if (fatal)
+        sim_tracing = (sim_tracer){0};
+}
+
+CUPTI_CALL(cuptiGetGraphExecId, (CUgraphExec exec, uint32_t *id), (exec, id)) {
+    *id = sim_graph_id(exec);
+    return CUPTI_SUCCESS;
+}
+
 CUPTI_CALL(cuptiGetVersion, (uint32_t * version), (version)) {
+#ifdef OF_CUDA_12
+    *version = 26;
+#else
     *version = sim_settings.cupti_version;
+#endif
     return CUPTI_SUCCESS;
 }
 
@@ -31,6 +58,8 @@ CUPTI_CALL(cuptiSubscribe,
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     the_subscriber = (struct CUpti_Subscriber_st){.callback = callback, .user = user};
     sim_tracing.call = call_back;
+    sim_tracing.unloads = tell_of_unloading;
+    sim_tracing.fails = fail;
     *subscriber = &the_subscriber;
     return CUPTI_SUCCESS;
 }
@@ -46,12 +75,17 @@ CUPTI_CALL(cuptiEnableCallback,
            (uint32_t enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
             CUpti_CallbackId id),
            (enable, subscriber, domain, id)) {
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API)
-        sim_die("CUPTI's callback domain %d is not simulated", (int)domain);
     if (subscriber != &the_subscriber || !subscriber->callback ||
         id >= CUPTI_DRIVER_TRACE_CBID_SIZE)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    subscriber->enabled[id] = enable;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
+        subscriber->enabled[id] = enable;
+    else if (domain == CUPTI_CB_DOMAIN_STATE)
+        subscriber->hears_state[id] = enable;
+    else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING)
+        subscriber->hears_unloads = enable;
+    else
+        sim_die("CUPTI's callback %u of domain %d is not simulated", id, (int)domain);
     return CUPTI_SUCCESS;
 }
 
@@ -59,8 +93,12 @@ CUPTI_CALL(cuptiGetCallbackName, (CUpti_CallbackDomain domain, uint32_t id, cons
            (domain, id, name)) {
 #define NAMED(call) [CUPTI_DRIVER_TRACE_CBID_##call] = #call
     static const char *const names[CUPTI_DRIVER_TRACE_CBID_SIZE] = {
-        NAMED(cuLaunchKernel),  NAMED(cuLaunchKernel_ptsz),  NAMED(cuLaunchKernelEx),
-        NAMED(cuMemsetD8Async), NAMED(cuMemcpyDtoDAsync_v2), NAMED(cuGraphLaunch)};
+        NAMED(cuLaunchKernel),       NAMED(cuLaunchKernel_ptsz),
+        NAMED(cuLaunchKernelEx),     NAMED(cuMemsetD8Async),
+        NAMED(cuMemcpyDtoDAsync_v2), NAMED(cuGraphLaunch),
+        NAMED(cuMemsetD32Async),     NAMED(cuGraphInstantiateWithFlags),
+        NAMED(cuStreamDestroy_v2),   NAMED(cuStreamBeginCapture_v2),
+        NAMED(cuStreamEndCapture)};
     if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= CUPTI_DRIVER_TRACE_CBID_SIZE)
         return CUPTI_ERROR_INVALID_PARAMETER;
     *name = names[id] ? names[id] : "<unknown>";

@@ -2,6 +2,7 @@
  * after another while those of two instances can overlap. */
 #include "sim.h"
 
+#include <cupti.h>
 #include <stdlib.h>
 
 struct CUgraphExec_st {
@@ -9,6 +10,8 @@ struct CUgraphExec_st {
     sim_node *nodes;
     size_t node_count;
     sim_hold *holds;
+    uint32_t id;
+    bool records_rounds; /* it was made while CUPTI recorded */
     CUstream lanes[SIM_MAX_LANES];
 };
 
@@ -51,14 +54,27 @@ static void fill(CUgraphExec exec, CUgraph graph) {
             exec->lanes[lane] = sim_new_stream(exec->object.context, false, 0);
 }
 
-DRIVER_CALL(cuGraphInstantiateWithFlags,
-            (CUgraphExec * exec, CUgraph graph, unsigned long long flags), (exec, graph, flags)) {
-    (void)flags;
+static CUresult instantiate(const void *parameters) {
+    static uint32_t last_id;
+    const cuGraphInstantiateWithFlags_params *call = parameters;
     CUcontext context;
     TRY(sim_current(&context));
-    *exec = sim_new_object(sizeof **exec, context, STANDIN_MODULES, 0);
-    fill(*exec, graph);
+    CUgraphExec exec = sim_new_object(sizeof *exec, context, STANDIN_MODULES, 0);
+    exec->id = ++last_id;
+    exec->records_rounds = sim_tracing.records_kernels;
+    fill(exec, call->hGraph);
+    *call->phGraphExec = exec;
     return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuGraphInstantiateWithFlags,
+            (CUgraphExec * exec, CUgraph graph, unsigned long long flags), (exec, graph, flags)) {
+    return sim_announce(CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags, instantiate,
+                        &(cuGraphInstantiateWithFlags_params){exec, graph, flags});
+}
+
+uint32_t sim_graph_id(CUgraphExec exec) {
+    return exec->id;
 }
 
 static bool has_shape_of(CUgraphExec exec, CUgraph graph) {
@@ -92,27 +108,57 @@ DRIVER_CALL(cuGraphExecDestroy, (CUgraphExec exec), (exec)) {
     return CUDA_SUCCESS;
 }
 
+/* A body has a record for each round, or else one in all, which its last round completes. */
+static void enqueue_body(CUgraphExec exec, CUstream lane, sim_op op, uint32_t node) {
+    sim_mark *last = op.mark;
+    for (unsigned round = 1; round <= op.rounds; round++) {
+        op.mark = round == op.rounds ? last : NULL;
+        if (exec->records_rounds)
+            op.mark = sim_tracing.reserve(&op, lane, (sim_origin){0, exec->id, node});
+        sim_enqueue(lane, &op);
+    }
+    if (!op.rounds)
+        sim_release_mark(last);
+}
+
+/* A body comes after its conditional node, which has an index of its own. */
+static uint32_t indices_of(const sim_op *op) {
+    return (uint32_t)(op->kind != SIM_MARK && op->kind != SIM_WAIT && !op->from_device) +
+           op->is_body;
+}
+
 CUresult sim_launch_graph(CUgraphExec exec, CUstream stream, uint32_t correlation) {
     sim_check_object(&exec->object, "an executable graph");
     sim_mark **marks = (sim_mark **)sim_allocate(exec->node_count * sizeof(sim_mark *));
+    uint32_t indices = 0;
     /* Records come first: reserving one may let other threads in. */
     for (size_t i = 0; i < exec->node_count; i++) {
-        const sim_node *node = &exec->nodes[i];
-        if (node->op.kind == SIM_MARK)
+        const sim_op *op = &exec->nodes[i].op;
+        indices += indices_of(op);
+        if (op->function && op->function->kernel->launches_kernels && sim_tracing.records_kernels)
+            sim_die("deadlock: a graph with dynamic parallelism was launched while CUPTI recorded");
+        if (op->kind == SIM_MARK)
             marks[i] = sim_new_mark();
-        else if (node->op.kind == SIM_WAIT)
-            marks[i] = sim_retain_mark(marks[node->awaited]);
-        else if (sim_is_work(&node->op) && sim_tracing.reserve)
-            marks[i] = sim_tracing.reserve(&node->op, exec->lanes[node->lane], correlation);
+        else if (op->kind == SIM_WAIT)
+            marks[i] = sim_retain_mark(marks[exec->nodes[i].awaited]);
+        else if (sim_is_work(op) && sim_tracing.reserve && !op->from_device &&
+                 !(op->is_body && exec->records_rounds))
+            marks[i] = sim_tracing.reserve(op, exec->lanes[exec->nodes[i].lane],
+                                           (sim_origin){correlation, exec->id, indices - 1});
     }
     uint64_t earliest = sim_now() + STANDIN_SUBMIT_NS;
     sim_order_with_legacy(stream);
     sim_order(stream, exec->lanes[0]);
+    indices = 0;
     for (size_t i = 0; i < exec->node_count; i++) {
         sim_op op = exec->nodes[i].op;
         op.earliest = earliest;
         op.mark = marks[i];
-        sim_enqueue(exec->lanes[exec->nodes[i].lane], &op);
+        indices += indices_of(&op);
+        if (op.is_body)
+            enqueue_body(exec, exec->lanes[exec->nodes[i].lane], op, indices - 1);
+        else
+            sim_enqueue(exec->lanes[exec->nodes[i].lane], &op);
     }
     sim_order(exec->lanes[0], stream);
     free((void *)marks);

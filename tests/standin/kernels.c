@@ -57,6 +57,7 @@ static bool count_cycles(const sim_op *op, uint64_t device_time) {
 
 static const sim_kernel kernels[] = {
     {.name = "spin", .parameter_sizes = {8}, .spins = true},
+    {.name = "parent", .launches_kernels = true},
     {.name = "fault", .effect = fault},
     /* A real driver launches a graph of these faster than the device runs it. This makes that true
      * here as well, where a launch costs time for each node, and much more under a sanitizer. */

@@ -11,7 +11,7 @@ sim_tracer sim_tracing;
 
 static void submit(CUstream stream, sim_op op, uint32_t correlation) {
     if (sim_tracing.reserve)
-        op.mark = sim_tracing.reserve(&op, stream, correlation);
+        op.mark = sim_tracing.reserve(&op, stream, (sim_origin){.correlation = correlation});
     bool instant = op.function && op.function->kernel->instant;
     op.earliest = instant ? sim_now() - op.duration : sim_now() + STANDIN_SUBMIT_NS;
     sim_enqueue(stream, &op);
@@ -68,6 +68,22 @@ static CUresult traced(uint32_t id, const char *name, const char *symbol, CUstre
     return result;
 }
 #define TRACED(name, ...) traced(CUPTI_DRIVER_TRACE_CBID_##name, #name, __VA_ARGS__)
+
+CUresult sim_announce(uint32_t callback_id, sim_step step, const void *parameters) {
+    CUresult result = CUDA_SUCCESS;
+    CUpti_CallbackData data = {.callbackSite = CUPTI_API_ENTER,
+                               .functionParams = parameters,
+                               .functionReturnValue = &result,
+                               .context = sim_top_context()};
+    void (*call)(uint32_t, const void *) = sim_tracing.call;
+    if (call)
+        call(callback_id, &data);
+    result = step(parameters);
+    data.callbackSite = CUPTI_API_EXIT;
+    if (call)
+        call(callback_id, &data);
+    return result;
+}
 
 static const char *name_of(CUfunction function) {
     return function ? function->kernel->name : NULL;
@@ -141,6 +157,19 @@ DRIVER_CALL(cuMemsetD8Async,
             (target, value, size, stream)) {
     cuMemsetD8Async_params call = {target, value, size, stream};
     return TRACED(cuMemsetD8Async, NULL, stream, describe_memset, &call);
+}
+
+/* It writes the value's low byte, which does for a mark. */
+static CUresult describe_word_set(const void *parameters, CUstream stream, sim_op *op) {
+    (void)stream;
+    const cuMemsetD32Async_params *call = parameters;
+    return describe_write(SIM_MEMSET, call->dstDevice, call->ui, call->N * sizeof call->ui, op);
+}
+
+DRIVER_CALL(cuMemsetD32Async, (CUdeviceptr target, unsigned value, size_t count, CUstream stream),
+            (target, value, count, stream)) {
+    cuMemsetD32Async_params call = {target, value, count, stream};
+    return TRACED(cuMemsetD32Async, NULL, stream, describe_word_set, &call);
 }
 
 static CUresult describe_copy(const void *parameters, CUstream stream, sim_op *op) {

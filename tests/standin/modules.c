@@ -24,8 +24,41 @@ DRIVER_CALL(cuModuleLoadData, (CUmodule * module, const void *image), (module, i
     return CUDA_SUCCESS;
 }
 
+struct CUlinkState_st {
+    void *text;
+};
+
+DRIVER_CALL(cuLinkCreate, (unsigned count, CUjit_option *options, void **values, CUlinkState *link),
+            (count, options, values, link)) {
+    (void)count, (void)options, (void)values;
+    *link = sim_allocate(sizeof **link);
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuLinkAddData,
+            (CUlinkState link, CUjitInputType type, void *text, size_t size, const char *name,
+             unsigned count, CUjit_option *options, void **values),
+            (link, type, text, size, name, count, options, values)) {
+    (void)type, (void)size, (void)name, (void)count, (void)options, (void)values;
+    link->text = text;
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuLinkComplete, (CUlinkState link, void **image, size_t *size), (link, image, size)) {
+    *image = link->text;
+    *size = strlen(link->text) + 1;
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuLinkDestroy, (CUlinkState link), (link)) {
+    free(link);
+    return CUDA_SUCCESS;
+}
+
 DRIVER_CALL(cuModuleUnload, (CUmodule module), (module)) {
     sim_check_object(&module->object, "a module");
+    if (sim_tracing.unloads)
+        sim_tracing.unloads();
     sim_destroy_object(&module->object);
     return CUDA_SUCCESS;
 }

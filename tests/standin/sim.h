@@ -138,6 +138,8 @@ typedef struct sim_op {
     uint64_t earliest, duration;
     sim_mark *mark; /* awaited by SIM_WAIT; completed by the others, if they have one */
     CUfunction function;
+    bool is_body, from_device; /* in a graph */
+    unsigned rounds;           /* of a body */
     struct sim_hold *holds;
     uint64_t parameters[SIM_MAX_PARAMETERS];
     /* Optional. What it does on finishing; false is a fault. */
@@ -198,6 +200,7 @@ typedef struct sim_kernel {
     unsigned char parameter_sizes[SIM_MAX_PARAMETERS + 1]; /* ends with 0 */
     bool spins;                                            /* for its first parameter, in ns */
     uint64_t work_ns;                                      /* if it does not */
+    bool launches_kernels;                                 /* by dynamic parallelism */
     bool instant; /* the host watches for it without a call, so it runs inside its launch */
     bool (*effect)(const sim_op *, uint64_t device_time);
 } sim_kernel;
@@ -269,6 +272,13 @@ void sim_abandon_captures(CUcontext);
 void sim_free_graph(CUgraph);
 CUresult sim_launch_graph(CUgraphExec, CUstream, uint32_t correlation);
 
+uint32_t sim_graph_id(CUgraphExec);
+
+/* ---- nodes.c; these take the lock ---- */
+
+void sim_make_body(void *stream, unsigned rounds);
+void sim_launch_from_device(void *stream);
+
 /* ---- user_objects.c ---- */
 
 sim_hold *sim_copy_holds(const sim_hold *);
@@ -276,12 +286,25 @@ void sim_release_holds(sim_hold *);
 
 /* ---- launches.c ---- */
 
-/* What CUPTI hooks in. Both may let go of the lock. */
+/* Where a command comes from. */
+typedef struct sim_origin {
+    uint32_t correlation; /* 0 for a round of a body, whose record is made once it has run */
+    uint32_t graph, node;
+} sim_origin;
+
+/* What CUPTI hooks in. Each may let go of the lock. */
 typedef struct sim_tracer {
     void (*call)(uint32_t callback_id, const void *callback_data);
+    void (*unloads)(void);
+    void (*fails)(bool fatal, const char *message);
     /* Gives the mark that the command is to complete, or NULL if it has no record. */
-    sim_mark *(*reserve)(const sim_op *, CUstream, uint32_t correlation);
+    sim_mark *(*reserve)(const sim_op *, CUstream, sim_origin);
+    bool records_kernels;
 } sim_tracer;
 extern sim_tracer sim_tracing;
+
+/* Runs a call between CUPTI's callbacks. */
+typedef CUresult (*sim_step)(const void *parameters);
+CUresult sim_announce(uint32_t callback_id, sim_step, const void *parameters);
 
 #endif

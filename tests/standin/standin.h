@@ -38,7 +38,8 @@ typedef enum standin_object {
 /* Change these only while no other thread is in the driver. */
 typedef struct standin_settings {
     int driver_version;           /* 13000; only cuEventElapsedTime has a newer entry point */
-    uint32_t cupti_version;       /* that of the headers */
+    uint32_t cupti_version;       /* that of the headers; libcupti.so.12 has its own */
+    int capability;               /* of the devices: 90 */
     uint64_t destructor_stall_ns; /* how late the next user object is destroyed */
     int clock_khz;                /* STANDIN_RATED_KHZ; lower is a throttled device */
     uint64_t tick_ns; /* the step of its clock that a kernel finds: 32; times are not rounded */
@@ -64,6 +65,13 @@ typedef struct standin_controls {
     int64_t (*live)(standin_object);
     /* CUPTI loses `count` records, after `skip` more. */
     void (*lose_records)(unsigned skip, unsigned count);
+    /* CUPTI reports an error of its own; after a fatal one it does nothing more. */
+    void (*fail_cupti)(bool fatal, const char *message);
+
+    /* The kernel that a stream captured last becomes the body of a conditional node, or a graph
+     * that the kernel before it launches from the device. */
+    void (*make_body)(void *stream, unsigned rounds);
+    void (*launch_from_device)(void *stream);
 } standin_controls;
 
 #define STANDIN_ALWAYS UINT64_MAX

@@ -1,6 +1,8 @@
 /* Streams and events. */
 #include "sim.h"
 
+#include <cupti.h>
+
 /* The header's own name stands for a newer version. */
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
@@ -70,10 +72,16 @@ DRIVER_CALL(cuStreamCreate, (CUstream * stream, unsigned flags), (stream, flags)
     return CUDA_SUCCESS;
 }
 
-DRIVER_CALL(cuStreamDestroy, (CUstream stream), (stream)) {
+static CUresult destroy_stream(const void *parameters) {
+    CUstream stream = ((const cuStreamDestroy_v2_params *)parameters)->hStream;
     sim_check_object(&stream->object, "a stream");
     sim_destroy_object(&stream->object);
     return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuStreamDestroy, (CUstream stream), (stream)) {
+    return sim_announce(CUPTI_DRIVER_TRACE_CBID_cuStreamDestroy_v2, destroy_stream,
+                        &(cuStreamDestroy_v2_params){stream});
 }
 
 DRIVER_CALL(cuStreamGetCtx, (CUstream handle, CUcontext *context), (handle, context)) {

@@ -1,8 +1,10 @@
 gputime_sources(api.c)
 target_sources(gputime_inject PRIVATE module.c)
 if(GPUTIME_HAVE_CUDA)
-  gputime_sources(clock.c context.c driver.c events.c probe.c replays.c rig.c span.c)
+  gputime_sources(clock.c context.c driver.c events.c loading.c probe.c replays.c rig.c
+                  sanitizer.c span.c)
 endif()
 if(GPUTIME_HAVE_CUPTI)
-  gputime_sources(busy.c calls.c claims.c cupti.c interception.c records.c)
+  gputime_sources(buffers.c busy.c calls.c claims.c cupti.c cupti_library.c fences.c
+                  graph_launches.c interception.c records.c shares.c traits.c waits.c)
 endif()

@@ -8,8 +8,30 @@
 
 typedef struct busy_region {
     gti_owner owner;
-    gti_cu_stream stream;
+    bool holds_cupti;
+    gti_cu_stream stream; /* a launched region has none */
 } busy_region;
+
+static bool prepare_owner(busy_region *region, const gti_site *site, const gti_request *request,
+                          gti_place *place, gti_failure *failure) {
+    if (gti_claims_open(&region->holds_cupti, failure) &&
+        gti_owner_prepare(&region->owner, site, request, place, failure))
+        return true;
+    gti_claims_close(&region->holds_cupti, &(gti_failure){0});
+    return false;
+}
+
+static gti_closing end_owner(void *state, gti_failure *failure) {
+    busy_region *region = state;
+    gti_closing closing = gti_owner_end(&region->owner, failure);
+    return gti_claims_close(&region->holds_cupti, failure) ? closing : GTI_FAILED;
+}
+
+static void release_owner(void *state) {
+    busy_region *region = state;
+    gti_owner_release(&region->owner);
+    gti_claims_close(&region->holds_cupti, &(gti_failure){0});
+}
 
 static bool prepare_busy(void *state, const gti_request *request, gti_place *place,
                          gti_failure *failure) {
@@ -21,13 +43,12 @@ static bool prepare_busy(void *state, const gti_request *request, gti_place *pla
                         "busy time cannot be measured inside a graph capture: use gputime_cuda "
                         "there, or put the busy region around the graph's launch");
     gti_site site = {&gti_cuda_api, *place, region->stream.context};
-    return gti_claims_hold(failure) &&
-           gti_owner_prepare(&region->owner, &site, request, place, failure);
+    return prepare_owner(region, &site, request, place, failure);
 }
 
 static gti_closing end_busy(void *state, gti_failure *failure) {
     busy_region *region = state;
-    gti_closing closing = gti_owner_end(&region->owner, failure);
+    gti_closing closing = end_owner(region, failure);
     bool pushed;
     bool ended = gti_cu_resume(&region->stream, &pushed, failure) &&
                  gti_cu_not_captured(&region->stream, failure);
@@ -37,8 +58,7 @@ static gti_closing end_busy(void *state, gti_failure *failure) {
 
 static bool prepare_launched(void *state, const gti_request *request, gti_place *place,
                              gti_failure *failure) {
-    return gti_claims_hold(failure) &&
-           gti_owner_prepare(state, &(gti_site){.api = &gti_cuda_api}, request, place, failure);
+    return prepare_owner(state, &(gti_site){.api = &gti_cuda_api}, request, place, failure);
 }
 
 const gti_backend gti_cuda_busy = {
@@ -55,7 +75,7 @@ const gti_backend gti_cuda_busy = {
     .begin = gti_owner_begin,
     .end = end_busy,
     .poll = gti_owner_poll,
-    .release = gti_owner_release,
+    .release = release_owner,
     .dispose = gti_owner_dispose,
     .submit = gti_claims_submit,
 };
@@ -66,13 +86,13 @@ const gti_backend gti_cuda_launched = {
     .measure = "launched",
     .name = "cuda launched",
     .floor_ns = 320,
-    .region_size = sizeof(gti_owner),
+    .region_size = sizeof(busy_region),
     .load = gti_claims_hold,
     .prepare = prepare_launched,
     .begin = gti_owner_begin,
-    .end = gti_owner_end,
+    .end = end_owner,
     .poll = gti_owner_poll,
-    .release = gti_owner_release,
+    .release = release_owner,
     .dispose = gti_owner_dispose,
     .submit = gti_claims_submit,
 };

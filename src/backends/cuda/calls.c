@@ -13,6 +13,7 @@ static const struct {
 } with_stream[] = {
     /* clang-format off */
     CALL(cuLaunchKernel) CALL(cuLaunchCooperativeKernel) CALL(cuLaunchGridAsync) CALL(cuGraphLaunch)
+    CALL(cuStreamDestroy) CALL(cuStreamDestroy_v2)
     CALL(cuMemcpyAsync) CALL(cuMemcpyPeerAsync) CALL(cuMemcpy3DPeerAsync)
     CALL(cuMemcpyHtoDAsync_v2) CALL(cuMemcpyDtoHAsync_v2) CALL(cuMemcpyDtoDAsync_v2)
     CALL(cuMemcpyHtoAAsync_v2) CALL(cuMemcpyAtoHAsync_v2)
@@ -31,6 +32,38 @@ static const struct {
     /* clang-format on */
 };
 
+#define RUN(name, count, bytes) {#name, offsetof(name##_params, count), bytes},
+
+static const struct {
+    const char *name;
+    unsigned short count_offset;
+    unsigned char element_bytes;
+} runs[] = {
+    /* clang-format off */
+    RUN(cuMemcpy, ByteCount, 1) RUN(cuMemcpyAsync, ByteCount, 1)
+    RUN(cuMemcpyHtoD_v2, ByteCount, 1) RUN(cuMemcpyHtoDAsync_v2, ByteCount, 1)
+    RUN(cuMemcpyDtoH_v2, ByteCount, 1) RUN(cuMemcpyDtoHAsync_v2, ByteCount, 1)
+    RUN(cuMemcpyDtoD_v2, ByteCount, 1) RUN(cuMemcpyDtoDAsync_v2, ByteCount, 1)
+    RUN(cuMemsetD8_v2, N, 1) RUN(cuMemsetD8Async, N, 1)
+    RUN(cuMemsetD32_v2, N, 4) RUN(cuMemsetD32Async, N, 4)
+    /* clang-format on */
+};
+
+static const struct {
+    const char *start;
+    int does;
+} families[] = {
+    {"cuLaunchHostFunc", 0},
+    {"cuLaunch", GTI_CALL_LAUNCHES_KERNEL},
+    {"cuGraphLaunch", GTI_CALL_LAUNCHES_GRAPH},
+    {"cuMemcpy", GTI_CALL_COPIES},
+    {"cuMemset", GTI_CALL_SETS},
+    {"cuGraphInstantiate", GTI_CALL_INSTANTIATES},
+    {"cuStreamDestroy", GTI_CALL_DESTROYS_STREAM},
+    {"cuStreamBeginCapture", GTI_CALL_BEGINS_CAPTURE},
+    {"cuStreamEndCapture", GTI_CALL_ENDS_CAPTURE},
+};
+
 static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
@@ -40,15 +73,18 @@ static bool is_call(const char *name, size_t length, const char *call) {
 }
 
 bool gti_cu_shape_of(const char *name, gti_cu_call_shape *shape) {
-    bool launches = starts_with(name, "cuLaunch") && !starts_with(name, "cuLaunchHostFunc");
-    bool moves = starts_with(name, "cuMemcpy") || starts_with(name, "cuMemset");
-    if (!launches && !moves && !starts_with(name, "cuGraphLaunch"))
+    enum { FAMILIES = sizeof families / sizeof *families };
+    size_t family = 0;
+    while (family < FAMILIES && !starts_with(name, families[family].start))
+        family++;
+    if (family == FAMILIES || !families[family].does)
         return false;
     const char *suffix = strstr(name, "_pt"); /* _ptsz or _ptds */
     size_t length = suffix ? (size_t)(suffix - name) : strlen(name);
-    *shape = (gti_cu_call_shape){.per_thread = suffix != NULL,
-                                 .is_kernel = launches,
-                                 .is_copy = starts_with(name, "cuMemcpy")};
+    *shape = (gti_cu_call_shape){.does = families[family].does,
+                                 .per_thread = suffix != NULL,
+                                 .is_plain_launch = is_call(name, length, "cuLaunchKernel")};
+    bool moves = shape->does == GTI_CALL_COPIES || shape->does == GTI_CALL_SETS;
     if ((moves && !strstr(name, "Async")) || is_call(name, length, "cuLaunch") ||
         is_call(name, length, "cuLaunchGrid"))
         shape->stream_is = GTI_CALL_DEFAULT;
@@ -58,6 +94,12 @@ bool gti_cu_shape_of(const char *name, gti_cu_call_shape *shape) {
         if (is_call(name, length, with_stream[i].name)) {
             shape->stream_is = GTI_CALL_FIELD;
             shape->offset = with_stream[i].offset;
+        }
+    }
+    for (size_t i = 0; i < sizeof runs / sizeof *runs; i++) {
+        if (is_call(name, length, runs[i].name)) {
+            shape->count_offset = runs[i].count_offset;
+            shape->element_bytes = runs[i].element_bytes;
         }
     }
     return true;
@@ -74,4 +116,38 @@ CUstream gti_cu_stream_in(const gti_cu_call_shape *shape, const void *parameters
         stream = config ? config->hStream : NULL;
     }
     return gti_cu_handle(stream, shape->per_thread);
+}
+
+CUgraphExec gti_cu_graph_in(const gti_cu_call_shape *shape, const void *parameters) {
+    bool known = shape->does == GTI_CALL_LAUNCHES_GRAPH && shape->stream_is == GTI_CALL_FIELD;
+    return known ? ((const cuGraphLaunch_params *)parameters)->hGraph : NULL;
+}
+
+uint64_t gti_cu_bytes_in(const gti_cu_call_shape *shape, const void *parameters) {
+    size_t count = 0;
+    if (shape->element_bytes)
+        memcpy(&count, (const char *)parameters + shape->count_offset, sizeof count);
+    return count * shape->element_bytes;
+}
+
+#define KERNEL(call, sizes)                                                                        \
+    (CUDA_KERNEL_NODE_PARAMS) {                                                                    \
+        .func = (call)->f, .gridDimX = (sizes)->gridDimX, .gridDimY = (sizes)->gridDimY,           \
+        .gridDimZ = (sizes)->gridDimZ, .blockDimX = (sizes)->blockDimX,                            \
+        .blockDimY = (sizes)->blockDimY, .blockDimZ = (sizes)->blockDimZ,                          \
+        .sharedMemBytes = (sizes)->sharedMemBytes, .kernelParams = (call)->kernelParams,           \
+        .extra = (call)->extra                                                                     \
+    }
+
+bool gti_cu_kernel_in(const gti_cu_call_shape *shape, const void *parameters,
+                      CUDA_KERNEL_NODE_PARAMS *kernel) {
+    const cuLaunchKernel_params *plain = parameters;
+    const cuLaunchKernelEx_params *configured = parameters;
+    if (shape->is_plain_launch)
+        *kernel = KERNEL(plain, plain);
+    else if (shape->stream_is == GTI_CALL_CONFIG && configured->config)
+        *kernel = KERNEL(configured, configured->config);
+    else
+        return false;
+    return true;
 }

@@ -1,17 +1,25 @@
 #include "backends/cuda/claims.h"
 
 #include "backends/cuda/api.h"
+#include "backends/cuda/buffers.h"
+#include "backends/cuda/fences.h"
+#include "backends/cuda/graph_launches.h"
+#include "backends/cuda/traits.h"
 #include "core/owners.h"
+#include "platform/clock.h"
 
 #include <stdlib.h>
 
-enum { BUCKETS = 1 << 14 };
+enum { BUCKETS = 1 << 14, LONGEST_FORCE_NS = 10000000 };
 #define UNSEALED UINT64_MAX
 
 typedef struct claim {
     struct claim *next, *next_in_bucket;
     gti_ledger *ledger; /* NULL once settled */
-    gti_cu_context *context;
+    gti_fence *fence;
+    uint64_t serial; /* on the fence, once its call has returned */
+    gti_graph_launch *graph;
+    uint64_t bytes_to_come;             /* 0 if that is not known */
     uint64_t first_buffer, last_buffer; /* between which its records lie */
     uint64_t losses;                    /* `losses` when it was made */
     uint32_t correlation;
@@ -26,10 +34,19 @@ static const gti_failure unknown_stream = {
     .drop = GPUTIME_DROP_RECORDS_LOST,
     .what = "the region holds a CUDA call whose stream gputime cannot tell"};
 
+static const gti_failure dynamic_parallelism = {
+    .status = GPUTIME_ERROR_UNSUPPORTED,
+    .drop = GPUTIME_DROP_UNRECORDED,
+    .what = "a kernel in the region uses dynamic parallelism, and CUPTI has no record of what the "
+            "device launches: use gputime_cuda"};
+
 static claim *buckets[BUCKETS]; /* the unsettled, by correlation id */
 static claim *made, *spare;     /* the settled leave `made` when a buffer returns */
 static size_t settled_count;
 static uint64_t losses;
+static const char *last_loss;
+static const gti_failure *forced_for; /* during a flush that gives up claimed records */
+static atomic_uint launches_held;     /* during one that is to give up none */
 
 static void fail(const claim *failed, gputime_status status, const char *what) {
     gti_ledger_fail(
@@ -38,12 +55,15 @@ static void fail(const claim *failed, gputime_status status, const char *what) {
 }
 
 static void lose(const claim *lost) {
-    fail(lost, GPUTIME_ERROR_DRIVER, "CUPTI gave no complete record for a command of the region");
+    fail(lost, GPUTIME_ERROR_DRIVER,
+         lost->losses != losses ? last_loss
+                                : "CUPTI gave no complete record for a command of the region; "
+                                  "another profiler in the process may be taking them");
 }
 
-static void count_claims(gti_cu_context *context, int change) {
-    size_t count = atomic_load_explicit(&context->claims, memory_order_relaxed);
-    atomic_store_explicit(&context->claims, count + (size_t)change, memory_order_relaxed);
+static void count_claims(gti_fence *fence, int change) {
+    size_t count = atomic_load_explicit(&fence->claims, memory_order_relaxed);
+    atomic_store_explicit(&fence->claims, count + (size_t)change, memory_order_relaxed);
 }
 
 static void settle(claim *settled) {
@@ -51,14 +71,16 @@ static void settle(claim *settled) {
     while (*link != settled)
         link = &(*link)->next_in_bucket;
     *link = settled->next_in_bucket;
-    count_claims(settled->context, -1);
+    count_claims(settled->fence, -1);
+    settled->fence->unsealed -= !settled->serial;
+    gti_graph_release(settled->graph);
     gti_ledger_settle(settled->ledger, settled->round);
     settled->ledger = NULL;
     settled_count++;
 }
 
-/* Nothing more will come for the claim. A copy or a graph has any number of records, none if it
- * is empty, so a loss anywhere meanwhile may have been one of them. */
+/* Nothing more will come for the claim. A copy has any number of records, none if it is empty, so a
+ * loss anywhere meanwhile may have been one of them. */
 static void conclude(claim *complete) {
     if (complete->one_record || complete->losses != losses)
         lose(complete);
@@ -67,6 +89,17 @@ static void conclude(claim *complete) {
              "a copy in the region gave no record; for copies between GPUs, name CUPTI 13.4 or "
              "later in GPUTIME_CUPTI, or use gputime_cuda");
     settle(complete);
+}
+
+static void try_to_conclude(claim *sealed, bool buffers_back) {
+    gti_failure failure;
+    gti_progress progress = buffers_back ? GTI_MEASURED : GTI_WAITING;
+    if (sealed->graph)
+        progress = gti_graph_judge(sealed->graph, buffers_back, &failure);
+    if (progress == GTI_DROPPED && sealed->losses == losses)
+        gti_ledger_fail(sealed->ledger, &failure);
+    if (progress != GTI_WAITING)
+        conclude(sealed);
 }
 
 /* To say that a call gave no record at all, every older buffer must be back too: nothing but
@@ -87,8 +120,7 @@ static void sweep(void) {
                 known = *each;
                 known_out = gti_cupti_buffers_out(first_awaited(each), each->last_buffer);
             }
-            if (!known_out)
-                conclude(each);
+            try_to_conclude(each, !known_out);
         }
         if (each->ledger) {
             link = &each->next;
@@ -109,14 +141,15 @@ static gti_place place_of(const gti_cupti_call *call) {
 static void make_claim(gti_ledger *ledger, void *given) {
     const gti_cupti_call *call = given;
     unsigned round;
-    if (!call->stream.handle)
-        gti_ledger_fail(ledger, &unknown_stream);
-    if (!call->stream.handle || !gti_ledger_expect(ledger, place_of(call), &round))
+    if (call->refusal)
+        gti_ledger_fail(ledger, call->refusal);
+    if (!gti_ledger_expect(ledger, place_of(call), &round))
         return;
     if (!spare && settled_count > BUCKETS) /* calls that fail return no buffer */
         sweep();
-    claim *added = spare ? spare : malloc(sizeof *added);
-    if (!added) {
+    gti_fence *fence = gti_fence_of(&call->stream);
+    claim *added = spare || !fence ? spare : malloc(sizeof *added);
+    if (!added || !fence) {
         gti_failure failure;
         gti_fail_memory(&failure);
         gti_ledger_fail(ledger, &failure);
@@ -135,16 +168,18 @@ static void make_claim(gti_ledger *ledger, void *given) {
     *added = (claim){.next = made,
                      .next_in_bucket = *bucket,
                      .ledger = ledger,
-                     .context = call->stream.context,
+                     .fence = fence,
+                     .bytes_to_come = gti_cu_bytes_in(call->shape, call->parameters),
                      .first_buffer = gti_cupti_newest_buffer(),
                      .last_buffer = UNSEALED,
                      .losses = losses,
                      .correlation = call->correlation,
                      .round = round,
-                     .one_record = call->one_record,
+                     .one_record = call->shape->does == GTI_CALL_LAUNCHES_KERNEL,
                      .may_go_unrecorded = call->may_go_unrecorded};
     made = *bucket = added;
-    count_claims(added->context, 1);
+    count_claims(fence, 1);
+    fence->unsealed++;
 }
 
 /* Safe against settling the claim in hand. */
@@ -157,21 +192,31 @@ static bool seal(uint32_t correlation, bool succeeded, bool losses_heard) {
     EACH_CLAIM (each, correlation) {
         if (!succeeded) {
             settle(each);
-        } else if (gti_cupti_buffers_out(first_awaited(each), gti_cupti_newest_buffer())) {
-            each->last_buffer = gti_cupti_newest_buffer();
-        } else if (losses_heard) {
-            conclude(each);
-        } else {
-            return false;
+            continue;
         }
+        uint64_t newest = gti_cupti_newest_buffer();
+        bool out = gti_cupti_buffers_out(first_awaited(each), newest);
+        if (!out && !losses_heard)
+            return false;
+        each->last_buffer = newest;
+        each->fence->unsealed -= !each->serial;
+        each->serial = ++each->fence->sealed;
+        if (!out)
+            try_to_conclude(each, true);
     }
     return true;
 }
 
-static void leave_call(uint32_t correlation, bool succeeded) {
+static void leave_call(const gti_cupti_call *call, bool succeeded) {
+    if (succeeded && call->unexamined)
+        gti_cu_accept_kernel(call->unexamined);
+    if (succeeded && call->graph)
+        gti_graph_end(call->graph, call);
     for (bool losses_heard = false;; losses_heard = true) {
         gti_acquire(&gti_claims_lock);
-        bool sealed = seal(correlation, succeeded, losses_heard);
+        bool sealed = seal(call->correlation, succeeded, losses_heard);
+        if (sealed)
+            gti_graph_release(call->graph);
         gti_release(&gti_claims_lock);
         if (sealed)
             return;
@@ -179,24 +224,44 @@ static void leave_call(uint32_t correlation, bool succeeded) {
     }
 }
 
-static void hear_record(const gti_cupti_record *record) {
+static void add_record(const gti_cupti_record *record) {
     const gti_device *device = gti_cu_device(record->device, &(gti_failure){0});
-    gti_acquire(&gti_claims_lock);
+    bool first = true;
     EACH_CLAIM (each, record->correlation) {
         each->heard = true;
-        if (!record->timed || !device)
+        if (each->graph && first)
+            gti_graph_hear(each->graph, record);
+        first = false;
+        if (!record->timed && forced_for)
+            gti_ledger_fail(each->ledger, forced_for);
+        else if (!device || (!record->timed && !each->graph))
             lose(each);
-        else if (!record->ours)
+        else if (record->timed && !record->ours)
             gti_ledger_add(each->ledger, device, record->start_ns, record->end_ns);
-        if (each->one_record)
+        if (each->one_record || (each->bytes_to_come && each->bytes_to_come == record->bytes))
             settle(each);
+        else if (each->bytes_to_come > record->bytes)
+            each->bytes_to_come -= record->bytes;
     }
+}
+
+static void note_losses(size_t records, const char *why) {
+    losses += records;
+    last_loss = why;
+}
+
+static void hear_record(const gti_cupti_record *record) {
+    gti_acquire(&gti_claims_lock);
+    if (record->correlation && !record->mark)
+        add_record(record);
+    else if (!gti_graphs_sort(record, add_record))
+        note_losses(1, "out of memory");
     gti_release(&gti_claims_lock);
 }
 
-static void hear_loss(size_t records) {
+static void hear_losses(size_t records, const char *why) {
     gti_acquire(&gti_claims_lock);
-    losses += records;
+    note_losses(records, why);
     gti_release(&gti_claims_lock);
 }
 
@@ -206,85 +271,166 @@ static void hear_return(void) {
     gti_release(&gti_claims_lock);
 }
 
-static void listen_once(void) {
-    static gti_cupti_listener listener = {hear_record, hear_loss, hear_return, NULL};
-    static atomic_bool listening;
-    if (atomic_load_explicit(&listening, memory_order_acquire))
-        return;
+static bool launches_kernels(gti_cupti_call *call) {
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    if (!gti_cu_kernel_in(call->shape, call->parameters, &kernel))
+        return false;
+    bool pushed = false;
+    if (call->stream.context->handle != call->current)
+        gti_cu_enter(call->stream.context, &pushed, &(gti_failure){0});
+    unsigned traits = gti_cu_kernel_traits(&kernel);
+    gti_cu_leave(pushed);
+    call->unexamined = traits ? NULL : kernel.func;
+    return traits & GTI_LAUNCHES_KERNELS;
+}
+
+static void mark_graph(gti_cupti_call *call) {
+    gti_failure failure;
+    call->graph = gti_graph_begin(call, &failure);
     gti_acquire(&gti_claims_lock);
-    if (!atomic_load(&listening))
-        gti_cupti_listen(&listener);
-    atomic_store(&listening, true);
+    EACH_CLAIM (each, call->correlation) {
+        if (call->graph)
+            each->graph = gti_graph_retain(call->graph);
+        else
+            gti_ledger_fail(each->ledger, &failure);
+    }
     gti_release(&gti_claims_lock);
 }
 
+GTI_RARE static void await_forced_flush(void) {
+    gti_release(&gti_claims_lock);
+    for (uint64_t began = gti_now(), waited = 0;
+         atomic_load(&launches_held) && waited < LONGEST_FORCE_NS; waited = gti_now() - began)
+        gti_back_off(waited);
+    gti_acquire(&gti_claims_lock);
+}
+
+static bool is_claimed(const gti_cupti_call *call) {
+    return made && made->correlation == call->correlation;
+}
+
+/* Rounds name only their graph, so those of a launch outside all regions need an owner too. */
+static void claim_for_nobody(gti_cupti_call *call) {
+    static gti_ledger nobody = {.unsettled = 1, .abandoned = true};
+    nobody.failure.drop = GPUTIME_DROP_NONE;
+    make_claim(&nobody, call);
+}
+
 static bool enter_call(gti_cupti_call *call) {
-    if (!atomic_load_explicit(&gti_launches_matter, memory_order_relaxed))
+    bool is_graph = call->shape->does == GTI_CALL_LAUNCHES_GRAPH;
+    unsigned traits =
+        is_graph ? gti_cu_graph_traits(gti_cu_graph_in(call->shape, call->parameters)) : 0;
+    if (!atomic_load_explicit(&gti_launches_matter, memory_order_relaxed) &&
+        !(traits & GTI_HAS_BODIES))
         return false;
     gti_failure ignored;
+    if (gti_cu_is_default(call->stream.handle)) /* for a green context CUPTI names the primary */
+        gti_cu.CtxGetCurrent(&call->current);
     if (call->stream.handle)
         gti_cu_identify(call->stream.handle, call->current, &call->stream, &ignored);
     if (call->stream.capturing)
         return false;
-    if (!call->stream.context)
+    if (!call->stream.context) {
         call->stream.handle = NULL;
+        call->refusal = &unknown_stream;
+    } else if (traits & GTI_LAUNCHES_KERNELS || launches_kernels(call)) {
+        call->refusal = &dynamic_parallelism;
+    }
     gti_site site = {&gti_cuda_api, place_of(call), call->stream.context};
     gti_actor *launcher = gti_this_actor();
     gti_acquire(&gti_claims_lock);
+    if (atomic_load_explicit(&launches_held, memory_order_relaxed))
+        await_forced_flush();
     gti_find_owners(launcher, &site, make_claim, call);
-    bool claimed = made && made->correlation == call->correlation;
+    if (traits & GTI_HAS_BODIES && !is_claimed(call))
+        claim_for_nobody(call);
+    bool claimed = is_claimed(call);
     gti_release(&gti_claims_lock);
+    if (claimed && is_graph)
+        mark_graph(call);
     return claimed;
 }
 
-/* Drops the unsettled claims of a context, or under NULL of all. */
-static void give_up(const gti_cu_context *context, const gti_failure *failure) {
+bool gti_claims_watch(gti_failure *failure) {
+    static const gti_cupti_watcher watcher = {enter_call, leave_call, gti_fences_stream_ends,
+                                              gti_fences_capture_begins, gti_fences_capture_ended};
+    static gti_cupti_listener listener = {
+        .record = hear_record, .lost = hear_losses, .returned = hear_return};
+    static bool listening;
+    gti_acquire(&gti_claims_lock);
+    if (!listening)
+        gti_cupti_listen(&listener);
+    listening = true;
+    gti_release(&gti_claims_lock);
+    return gti_cupti_watch(&watcher, failure);
+}
+
+bool gti_claims_remain(void) {
+    const gti_fence *fence = gti_fences();
+    while (fence && !atomic_load(&fence->claims))
+        fence = fence->next;
+    return fence != NULL;
+}
+
+void gti_claims_flush(bool force) {
+    bool again = true;
+    for (int round = 0; round < 2 && again; round++) {
+        gti_acquire(&gti_claims_lock);
+        uint64_t flush = gti_graphs_before_flush();
+        gti_release(&gti_claims_lock);
+        gti_cupti_flush(force);
+        gti_acquire(&gti_claims_lock);
+        if (gti_graphs_after_flush(flush, &again))
+            sweep();
+        gti_release(&gti_claims_lock);
+    }
+}
+
+static void set_reason(const gti_failure *reason) {
+    gti_acquire(&gti_claims_lock);
+    forced_for = reason;
+    gti_release(&gti_claims_lock);
+}
+
+void gti_claims_force(const gti_failure *reason) {
+    set_reason(reason);
+    gti_claims_flush(true);
+    set_reason(NULL);
+}
+
+bool gti_claims_force_if_finished(void) {
+    gti_acquire(&gti_claims_lock);
+    bool finished = gti_fences_all_passed();
+    atomic_fetch_add(&launches_held, finished);
+    gti_release(&gti_claims_lock);
+    if (finished) {
+        gti_claims_flush(true);
+        atomic_fetch_sub(&launches_held, 1);
+    }
+    return finished;
+}
+
+bool gti_claims_awaited_in_vain(uint64_t since_ns) {
+    bool awaited = false;
+    bool finished = true;
+    gti_acquire(&gti_claims_lock);
+    for (const claim *each = made; each && finished; each = each->next) {
+        if (each->ledger && atomic_load(&each->ledger->awaited_ns) > since_ns) {
+            awaited = true;
+            finished = each->serial && each->serial <= each->fence->finished;
+        }
+    }
+    gti_release(&gti_claims_lock);
+    return awaited && finished;
+}
+
+void gti_claims_give_up(const gti_cu_context *context, const gti_failure *failure) {
     gti_acquire(&gti_claims_lock);
     for (claim *each = made; each; each = each->next) {
-        if (each->ledger && (!context || each->context == context)) {
+        if (each->ledger && (!context || each->fence->context == context)) {
             gti_ledger_fail(each->ledger, failure);
             settle(each);
         }
     }
     gti_release(&gti_claims_lock);
-}
-
-void gti_claims_submit(bool exiting) {
-    GTI_DEFER_CANCELLATION;
-    bool faulted = false;
-    for (gti_cu_context *context = gti_cu_contexts(); context; context = context->next) {
-        gti_failure failure;
-        if (atomic_load(&context->claims) && !gti_cu_healthy(context, &failure)) {
-            gti_cupti_flush(false);
-            give_up(context, &failure);
-            faulted |= failure.drop == GPUTIME_DROP_DEVICE_FAULT;
-        }
-    }
-    /* A faulted kernel's record never completes, and would hold up other devices' for ever. */
-    gti_cupti_flush(faulted || exiting);
-}
-
-bool gti_claims_attach(gti_failure *failure) {
-    static const gti_cupti_watcher watcher = {enter_call, leave_call};
-    listen_once();
-    if (!gti_cu_load(failure) || !gti_cupti_attach(failure))
-        return false;
-    if (gti_cupti_watch(&watcher, failure))
-        return true;
-    gti_cupti_detach();
-    return false;
-}
-
-void gti_claims_detach(void) {
-    gti_cupti_detach();
-}
-
-bool gti_claims_hold(gti_failure *failure) {
-    static atomic_uint held_in; /* a generation */
-    if (atomic_load_explicit(&held_in, memory_order_acquire) == gti_generation)
-        return true;
-    if (!gti_claims_attach(failure))
-        return false;
-    atomic_store(&held_in, gti_generation);
-    return true;
 }

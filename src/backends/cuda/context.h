@@ -17,10 +17,9 @@ typedef struct gti_cu_context {
     atomic_bool gone;
     _Atomic uint64_t healthy_at_ns;
 
-    atomic_size_t claims; /* unsettled; changed under gti_claims_lock */
-
     gti_lock lock; /* over the rest, each made when first needed */
     CUstream side_stream;
+    CUdeviceptr mark_word;          /* graph_launches.c */
     struct gti_cu_anchors *anchors; /* events.c */
     struct gti_cu_stamps *stamps;   /* replays.c */
 } gti_cu_context;

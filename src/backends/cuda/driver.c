@@ -1,4 +1,6 @@
 #include "backends/cuda/driver.h"
+
+#include "backends/cuda/sanitizer.h"
 #include "platform/library.h"
 #include "platform/lock.h"
 
@@ -125,6 +127,7 @@ static bool find_functions(gti_failure *failure) {
             return unavailable(failure, code, too_old);
     }
     choose_elapsed_time(find);
+    gti_cu_spare_sanitizer();
     return true;
 }
 
@@ -143,8 +146,12 @@ bool gti_cu_resolve(gti_failure *failure) {
                     "CUDA cannot be used in a child that was forked after it was loaded");
 }
 
+bool gti_cu_is_loaded(void) {
+    return atomic_load_explicit(&initialised_in, memory_order_acquire) == gti_generation;
+}
+
 bool gti_cu_load(gti_failure *failure) {
-    if (atomic_load_explicit(&initialised_in, memory_order_acquire) == gti_generation)
+    if (gti_cu_is_loaded())
         return true;
     if (!gti_cu_resolve(failure))
         return false;

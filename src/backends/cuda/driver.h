@@ -58,6 +58,22 @@
     X(ModuleUnload, 2000)                                                                          \
     X(MemHostAlloc, 2020)                                                                          \
     X(MemFreeHost, 2000)                                                                           \
+    X(GraphCreate, 10000)                                                                          \
+    X(GraphAddKernelNode, 12000)                                                                   \
+    X(GraphAddHostNode, 10000)                                                                     \
+    X(GraphInstantiateWithParams, 12000)                                                           \
+    X(GraphExecGetFlags, 12000)                                                                    \
+    X(GraphGetNodes, 10000)                                                                        \
+    X(GraphNodeGetType, 10000)                                                                     \
+    X(GraphKernelNodeGetParams, 12000)                                                             \
+    X(GraphChildGraphNodeGetGraph, 10000)                                                          \
+    X(MemsetD32Async, 3020)                                                                        \
+    X(LinkCreate, 6050)                                                                            \
+    X(LinkAddData, 6050)                                                                           \
+    X(LinkComplete, 5050)                                                                          \
+    X(LinkDestroy, 5050)                                                                           \
+    X(DevicePrimaryCtxGetState, 7000)                                                              \
+    X(DevicePrimaryCtxRelease, 11000)                                                              \
     X(UserObjectCreate, 11030)                                                                     \
     X(UserObjectRelease, 11030)                                                                    \
     X(GraphRetainUserObject, 11030)
@@ -75,6 +91,7 @@ bool gti_cu_resolve(gti_failure *);
 
 /* The same, and cuInit. Both fail in a child forked after their first success. Any thread. */
 bool gti_cu_load(gti_failure *);
+bool gti_cu_is_loaded(void);
 
 /* Fills in the failure of a driver call, with the reason that its code implies. Returns false. */
 bool gti_cu_fail(gti_failure *, CUresult, const char *what);

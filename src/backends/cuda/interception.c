@@ -1,5 +1,6 @@
 /* CUDA under `gputime run`: each of CUPTI's records becomes a sample of its kernel or transfer. */
 #include "backends/cuda/api.h"
+#include "backends/cuda/buffers.h"
 #include "backends/cuda/cupti.h"
 #include "platform/clock.h"
 #include "platform/thread.h"
@@ -50,10 +51,12 @@ static void hear_record(const gti_cupti_record *record) {
                      .bytes = record->bytes});
 }
 
-static void hear_losses(size_t records) {
+static void hear_losses(size_t records, const char *why) {
+    gti_result result = {.failure = lost};
+    result.failure.what = why;
     while (records--)
         gti_record_command(
-            &(gti_ended){.name = "[unknown]", .backend = &gti_cuda_busy, .result.failure = lost});
+            &(gti_ended){.name = "[unknown]", .backend = &gti_cuda_busy, .result = result});
 }
 
 static void collect(void) {
@@ -72,11 +75,15 @@ static void finish(void) {
     atomic_store(&forcing, true);
     gti_cupti_flush(true);
     gti_cupti_check_losses();
+    gti_failure failure;
+    if (!gti_cupti_works(&failure))
+        gti_intercepted_note("some of CUDA", failure.what);
 }
 
 bool gti_cu_attach(void *unused) {
     (void)unused;
-    static gti_cupti_listener listener = {.record = hear_record, .lost = hear_losses};
+    static gti_cupti_listener listener = {
+        .record = hear_record, .lost = hear_losses, .wants_all = true};
     static gti_source source = {.collect = collect, .finish = finish};
     static atomic_flag tried = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&tried))

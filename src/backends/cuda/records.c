@@ -36,8 +36,8 @@ static const char *copy_name(unsigned kind) {
     (gti_cupti_record) {                                                                           \
         .kind = (kind_), .name = (name_), .bytes = (bytes_), .start_ns = (from)->start,            \
         .end_ns = (from)->end, .correlation = (from)->correlationId,                               \
-        .device = (int)(from)->deviceId, .stream = (from)->streamId,                               \
-        .timed = (from)->start != 0 && (from)->end >= (from)->start                                \
+        .device = (int)(from)->deviceId, .stream = (from)->streamId, .graph = (from)->graphId,     \
+        .node = (from)->graphNodeId, .timed = (from)->start != 0 && (from)->end >= (from)->start   \
     }
 
 bool gti_cupti_read(const CUpti_Activity *activity, gti_cupti_record *record) {
@@ -54,6 +54,9 @@ bool gti_cupti_read(const CUpti_Activity *activity, gti_cupti_record *record) {
     } else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
         const CUpti_ActivityMemset4 *fill = (const void *)activity;
         *record = RECORD(fill, GTI_CUPTI_MEMSET, "memset", fill->bytes);
+        record->ours = fill->bytes == sizeof fill->value && !fill->graphId &&
+                       (fill->value & ~GTI_MARK_NUMBER) == GTI_MARK_SIGN;
+        record->mark = record->ours ? fill->value : 0;
     } else {
         return false;
     }

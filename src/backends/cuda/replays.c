@@ -1,6 +1,7 @@
 #include "backends/cuda/replays.h"
 
 #include "backends/cuda/clock.h"
+#include "backends/cuda/loading.h"
 #include "backends/cuda/stamps.h"
 #include "platform/clock.h"
 #include "platform/library.h"
@@ -19,9 +20,14 @@ typedef struct ring_memory {
     gti_stamp_slot slots[GTI_STAMP_SLOTS];
 } ring_memory;
 
-typedef struct gti_cu_stamps {
+typedef struct stamp_module {
     CUfunction begin, end, read_clock;
     CUdeviceptr next_state; /* states start at zero with their module, and are never cleared */
+} stamp_module;
+
+typedef struct gti_cu_stamps {
+    stamp_module module, incoming;
+    gti_cu_loading loading;
     unsigned states_left;
     uint64_t *clock_word;
     CUdeviceptr clock_word_on_device;
@@ -74,23 +80,32 @@ static void *map_memory(size_t size, CUdeviceptr *on_device, gti_failure *failur
     return memory;
 }
 
-static bool load_kernels(context_stamps *stamps, gti_failure *failure) {
-    CUmodule module;
-    CUfunction kernels[3];
+static CUresult find_kernels(CUmodule loaded, void *found) {
+    stamp_module *module = found;
+    CUfunction *const kernels[] = {&module->begin, &module->end, &module->read_clock};
     static const char *const names[] = {GTI_STAMP_PREFIX "begin", GTI_STAMP_PREFIX "end",
                                         GTI_STAMP_PREFIX "clock"};
     size_t size;
-    CUresult code = gti_cu.ModuleLoadData(&module, GTI_STAMP_PTX);
+    CUresult code =
+        gti_cu.ModuleGetGlobal(&module->next_state, &size, loaded, GTI_STAMP_PREFIX "states");
     for (size_t i = 0; i < 3 && code == CUDA_SUCCESS; i++)
-        code = gti_cu.ModuleGetFunction(&kernels[i], module, names[i]);
-    if (code == CUDA_SUCCESS)
-        code =
-            gti_cu.ModuleGetGlobal(&stamps->next_state, &size, module, GTI_STAMP_PREFIX "states");
-    if (code != CUDA_SUCCESS)
-        return gti_cu_fail(failure, code, "the kernels that time a graph cannot be loaded");
-    stamps->begin = kernels[0];
-    stamps->end = kernels[1];
-    stamps->read_clock = kernels[2];
+        code = gti_cu.ModuleGetFunction(kernels[i], loaded, names[i]);
+    return code;
+}
+
+static bool load_kernels(gti_cu_context *context, gti_failure *failure) {
+    context_stamps *stamps = context->stamps;
+    if (!stamps->loading.ptx)
+        stamps->loading = (gti_cu_loading){context->handle, GTI_STAMP_PTX, find_kernels,
+                                           .found = &stamps->incoming};
+    if (!gti_cu_load_promptly(&stamps->loading))
+        return gti_fail(failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_CAPTURE,
+                        "the kernels that time a graph cannot be loaded while a long kernel runs: "
+                        "synchronise the device before the first capture that holds a region");
+    if (!gti_cu_check(stamps->loading.code, "the kernels that time a graph cannot be loaded",
+                      failure))
+        return false;
+    stamps->module = stamps->incoming;
     stamps->states_left = GTI_STAMP_STATES;
     return true;
 }
@@ -103,7 +118,7 @@ static bool equip(gti_cu_context *context, void *argument, gti_failure *failure)
     context_stamps *stamps = context->stamps;
     if (!stamps)
         return gti_fail_memory(failure);
-    if (!stamps->states_left && !load_kernels(stamps, failure))
+    if (!stamps->states_left && !load_kernels(context, failure))
         return false;
     if (ring->memory)
         memset(ring->memory, 0, sizeof *ring->memory);
@@ -111,10 +126,10 @@ static bool equip(gti_cu_context *context, void *argument, gti_failure *failure)
         ring->memory = map_memory(sizeof *ring->memory, &ring->memory_on_device, failure);
     if (!ring->memory)
         return false;
-    ring->begin = stamps->begin;
-    ring->end = stamps->end;
-    ring->state = stamps->next_state;
-    stamps->next_state += 2 * sizeof(uint64_t);
+    ring->begin = stamps->module.begin;
+    ring->end = stamps->module.end;
+    ring->state = stamps->module.next_state;
+    stamps->module.next_state += 2 * sizeof(uint64_t);
     stamps->states_left--;
     ring->unbalanced = false;
     ring->unread = 0;
@@ -128,7 +143,7 @@ static bool send_probe(void *user) {
     context_stamps *stamps = context->stamps;
     __atomic_store_n(stamps->clock_word, 0, __ATOMIC_RELAXED);
     void *arguments[] = {&stamps->clock_word_on_device};
-    if (gti_cu_launch(stamps->read_clock, context->side_stream, arguments) == CUDA_SUCCESS)
+    if (gti_cu_launch(stamps->module.read_clock, context->side_stream, arguments) == CUDA_SUCCESS)
         return true;
     __atomic_store_n(stamps->clock_word, 1, __ATOMIC_RELAXED);
     return false;

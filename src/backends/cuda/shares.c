@@ -1,0 +1,70 @@
+/* Who keeps CUPTI for regions: those who hold a share, and the regions themselves. */
+#include "backends/cuda/claims.h"
+#include "backends/cuda/fences.h"
+
+static gti_lock lock = {.level = GTI_LEVEL_BACKEND};
+static atomic_uint holders;
+static atomic_uint watching_in; /* a generation, while these have their one share of CUPTI */
+static atomic_size_t open_regions;
+
+static bool is_watching(void) {
+    return atomic_load(&watching_in) == gti_generation;
+}
+
+bool gti_claims_attach(gti_failure *failure) {
+    if (!gti_cu_load(failure) || !gti_cupti_attach(failure))
+        return false;
+    bool attached = gti_claims_watch(failure);
+    gti_acquire(&lock);
+    bool first = attached && !is_watching();
+    atomic_fetch_add(&holders, attached);
+    if (first) {
+        gti_fences_forget_captures();
+        atomic_store(&watching_in, gti_generation);
+    }
+    gti_release(&lock);
+    if (!first)
+        gti_cupti_detach();
+    return attached;
+}
+
+void gti_claims_detach(void) {
+    atomic_fetch_sub(&holders, 1);
+    gti_claims_submit(false);
+}
+
+void gti_claims_give_back_if_idle(void) {
+    if (atomic_load(&holders) || atomic_load(&open_regions) || gti_claims_remain())
+        return;
+    gti_acquire(&lock);
+    bool idle = is_watching() && !atomic_load(&holders);
+    if (idle) {
+        /* Either a region that opens now sees this, or it is seen here. */
+        atomic_store(&watching_in, 0);
+        idle = !atomic_load(&open_regions) && !gti_claims_remain();
+        if (!idle)
+            atomic_store(&watching_in, gti_generation);
+    }
+    gti_release(&lock);
+    if (idle)
+        gti_cupti_detach();
+}
+
+bool gti_claims_hold(gti_failure *failure) {
+    return is_watching() ? gti_cupti_works(failure) : gti_claims_attach(failure);
+}
+
+bool gti_claims_open(bool *open, gti_failure *failure) {
+    atomic_fetch_add(&open_regions, 1);
+    *open = gti_claims_hold(failure);
+    if (!*open)
+        atomic_fetch_sub(&open_regions, 1);
+    return *open;
+}
+
+bool gti_claims_close(bool *open, gti_failure *failure) {
+    if (*open)
+        atomic_fetch_sub(&open_regions, 1);
+    *open = false;
+    return gti_cupti_works(failure);
+}
