@@ -148,6 +148,7 @@ START_TEST(the_first_captured_region_is_refused_beside_a_resident_kernel) {
     CUgraph graph = cuda_end_capture(stream);
     end_resident(gate);
     replay(cuda_instantiate(graph), stream, 1);
+    CUDA_OK(cuda.cuGraphDestroy(graph));
     sleep_ns(100 * MS); /* for the load to end */
     ASSERT_OK(capture_region());
     replay(cuda_end_and_instantiate(stream), stream, 1);

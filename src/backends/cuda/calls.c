@@ -51,7 +51,7 @@ static const struct {
 
 static const struct {
     const char *start;
-    int does;
+    unsigned does;
 } families[] = {
     {"cuLaunchHostFunc", 0},
     {"cuLaunch", GTI_CALL_LAUNCHES_KERNEL},
