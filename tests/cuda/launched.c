@@ -150,6 +150,36 @@ START_TEST(a_parent_serves_each_later_region_of_its_path) {
 }
 END_TEST
 
+typedef struct relay {
+    gputime_parent parent;
+    int threads_to_come;
+} relay;
+
+static void *hand_on(void *argument) {
+    const relay *given = argument;
+    ASSERT_OK(gputime_enter(given->parent));
+    {
+        GPUTIME_SCOPE("in", gputime_cuda_launched());
+        relay next = {gputime_here(), given->threads_to_come - 1};
+        if (given->threads_to_come)
+            run_on_thread(hand_on, &next);
+        else
+            ON_A_THREAD(stream, 100 * US, &next.parent);
+    }
+    ASSERT_OK(gputime_leave());
+    return NULL;
+}
+
+START_TEST(a_command_counts_on_every_thread_that_handed_its_region_on) {
+    ASSERT_OK(gputime_push("top", gputime_cuda_launched()));
+    run_on_thread(hand_on, &(relay){gputime_here(), 2});
+    ASSERT_OK(gputime_pop());
+    const char *paths[] = {"top", "top/in", "top/in/in", "top/in/in/in"};
+    for (size_t i = 0; i < LENGTH(paths); i++)
+        ASSERT_TIME(settled_row(paths[i]).total_ns, 100 * US, SLACK);
+}
+END_TEST
+
 static void *start_the_timer(void *unused) {
     ASSERT_OK(gputime_start(timer, gputime_cuda_launched()));
     return unused;
@@ -227,6 +257,7 @@ Suite *test_suite(void) {
                             an_empty_region_says_what_it_lacks,
                             a_thread_that_entered_counts_for_busy_and_launched,
                             a_parent_serves_each_later_region_of_its_path,
+                            a_command_counts_on_every_thread_that_handed_its_region_on,
                             a_region_outlasts_the_thread_that_started_it,
                             created_timers_and_their_parents_work_with_the_pool_off,
                             each_device_has_a_row),
