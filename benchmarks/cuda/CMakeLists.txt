@@ -14,3 +14,7 @@ foreach(name bench busy graph meanings span timeline)
   set_target_properties(benchmark_cuda_${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
                         INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 endforeach()
+
+add_library(bare_cupti MODULE ../run/bare_cupti.c)
+target_link_libraries(bare_cupti PRIVATE CUDA::cupti)
+set_target_properties(bare_cupti PROPERTIES BUILD_WITH_INSTALL_RPATH ON)

@@ -1,4 +1,4 @@
-/* What a busy region costs, and how true its readings are. */
+/* What busy and launched regions cost, and how true their readings are. */
 #include "common.h"
 
 #include <unistd.h>
@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 enum { TURNS = 10000, ROUNDS = 15, PROCESSES = 5, READINGS = 201 };
-enum method { UNTIMED, CUPTI_ALONE, LIBRARY, METHODS };
+enum method { UNTIMED, CUPTI_ALONE, BUSY, LAUNCHED, METHODS };
 
 /* CUPTI cannot be switched off without a trace, so the methods run in processes of their own, which
  * take turns. One process launches a little faster than another, so each method has several. */
@@ -22,20 +22,21 @@ struct order {
 static void serve(method how, worker pipes) {
     cudaStream_t stream = open_stream();
     gputime_timer *timer = gputime_create(GPUTIME_CUDA);
+    gputime_stream where = how == BUSY ? gputime_cuda_busy(stream) : gputime_cuda_launched();
     if (how == CUPTI_ALONE)
         start_own_cupti(true);
     for (order next; read(pipes.orders, &next, sizeof next) == sizeof next && next.turns;) {
         for (uint64_t i = 0; i < next.turns; i++) {
-            if (how == LIBRARY)
-                gputime_start(timer, gputime_cuda_busy(stream));
+            if (how >= BUSY)
+                gputime_start(timer, where);
             spin(stream, next.kernel_ns);
-            if (how == LIBRARY)
+            if (how >= BUSY)
                 gputime_stop(timer);
         }
         CHECK(cudaStreamSynchronize(stream));
         if (how == CUPTI_ALONE)
             take_own_cupti_ns();
-        if (how == LIBRARY)
+        if (how >= BUSY)
             require(gputime_count(timer) == next.turns && !gputime_reset(timer), "counting");
         require(write(pipes.answers, "", 1) == 1, "answering");
     }
@@ -62,8 +63,9 @@ static bool obey(worker each, order next) {
            read(each.answers, &done, 1) == 1;
 }
 
-static void compare(const char *title, const worker *workers, uint64_t kernel_ns, double target) {
-    loop loops[3];
+static void compare(const char *title, const worker *workers, uint64_t kernel_ns,
+                    double busy_target, double launched_target) {
+    loop loops[METHODS];
     for (int how = 0; how < METHODS; how++)
         loops[how] = [=, round = 0](size_t turns) mutable {
             int i = round++ % PROCESSES * METHODS + how;
@@ -71,9 +73,14 @@ static void compare(const char *title, const worker *workers, uint64_t kernel_ns
         };
     contender contenders[] = {{"no timer", run_loop, &loops[UNTIMED], 0},
                               {"CUPTI with a callback that does nothing", run_loop, &loops[1], 0},
-                              {"gputime_cuda_busy", run_loop, &loops[LIBRARY], 0}};
-    race(title, contenders, 3, TURNS, ROUNDS);
-    expect_at_most("added", (contenders[LIBRARY].ns - contenders[UNTIMED].ns) / 1000, target, "us");
+                              {"gputime_cuda_busy", run_loop, &loops[BUSY], 0},
+                              {"gputime_cuda_launched", run_loop, &loops[LAUNCHED], 0}};
+    race(title, contenders, METHODS, TURNS, ROUNDS);
+    auto added_us = [&](method how) {
+        return (contenders[how].ns - contenders[UNTIMED].ns) / 1000;
+    };
+    expect_at_most("busy adds", added_us(BUSY), busy_target, "us");
+    expect_at_most("launched adds", added_us(LAUNCHED), launched_target, "us");
 }
 
 static void check_readings(const char *title, cudaStream_t stream, const action &inside,
@@ -96,14 +103,31 @@ static void check_readings(const char *title, cudaStream_t stream, const action 
     expect_at_most("worst error of a difference", worst, 0.1, "us");
 }
 
+static void check_one_long_region(cudaStream_t stream) {
+    enum { LAUNCHES = 1500000 };
+    gputime_timer *timer = gputime_create(GPUTIME_CUDA);
+    double warm_kib = 0;
+    gputime_start(timer, gputime_cuda_launched());
+    for (int i = 0; i < LAUNCHES; i++) {
+        if (i == LAUNCHES / 5)
+            warm_kib = resident_kib();
+        spin(stream, 0);
+    }
+    gputime_stop(timer);
+    expect_at_most("one region of 1.5 million launches: growth after the first fifth",
+                   resident_kib() - warm_kib, 1024, "KiB");
+    expect_equal("its count", gputime_count(timer), 1);
+    gputime_destroy(timer);
+}
+
 int main() {
     worker workers[PROCESSES * METHODS];
     for (int i = 0; i < PROCESSES * METHODS; i++)
         workers[i] = start_worker(static_cast<method>(i % METHODS));
     for (worker each : workers)
         require(obey(each, {0, TURNS}), "warming a worker up");
-    compare("a turn with a 5 us kernel", workers, 5000, 0.4);
-    compare("a turn with an empty kernel", workers, 0, 1.8);
+    compare("a turn with a 5 us kernel", workers, 5000, 0.4, 0.3);
+    compare("a turn with an empty kernel", workers, 0, 1.8, 1.8);
     for (worker each : workers)
         obey(each, {});
 
@@ -116,5 +140,7 @@ int main() {
     check_readings("with a 1 ms sleep inside", stream, sleep, nothing);
     check_readings("with another stream at work", stream, other_work, other_work);
     check_unread(gputime_cuda_busy(stream), stream, 1000000);
+    check_unread(gputime_cuda_launched(), stream, 1000000);
+    check_one_long_region(stream);
     return verdict();
 }

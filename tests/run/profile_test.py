@@ -18,7 +18,9 @@ def union(intervals):
 
 class Attribution(Case):
     def profile(self, *arguments, **more):
-        lines = [line.split() for line in self.timed(PROGRAM, *arguments, **more).stdout.splitlines()]
+        lines = [
+            line.split() for line in self.timed(PROGRAM, *arguments, **more).stdout.splitlines()
+        ]
         self.events = [(region, int(start), int(end)) for region, start, end in lines]
 
     def picked(self, keep):
