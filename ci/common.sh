@@ -14,7 +14,7 @@ python_tools=(ruff==0.8.4 mypy==1.14.0)
 # NVIDIA's own wheels, for their headers and ptxas.
 python_cuda=(
     nvidia-cuda-crt==13.0.88 nvidia-cuda-nvcc==13.0.88
-    nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96
+    nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-nvtx==13.0.85
 )
 
 # ci/full sets CI_FULL. Without it the benchmarks are not built, and the slow sweeps do not run.

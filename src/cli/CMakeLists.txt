@@ -5,7 +5,7 @@ set_target_properties(gputime_command PROPERTIES OUTPUT_NAME gputime)
 target_link_libraries(gputime_command PRIVATE gputime_results)
 
 # `gputime run` finds its module from its own place, and demangles with the C++ runtime.
-target_sources(gputime_command PRIVATE run.c run_process.c run_gather.c)
+target_sources(gputime_command PRIVATE run.c run_process.c run_skip.c run_gather.c)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(gputime_command PRIVATE GTI_LIB_FROM_BIN="${lib_from_bin}")
 target_link_libraries(gputime_command PRIVATE -l:libstdc++.so.6 ${CMAKE_DL_LIBS})

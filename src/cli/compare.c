@@ -217,6 +217,8 @@ static void print_warnings(const comparison *all, const gti_results *before,
                      "%zu of the regions; "
                      "see 'gputime report'",
                      all->incomplete);
+    if (!before->tree.cut != !after->tree.cut)
+        gti_complain("warning: only %s has its warm-up cut off", before->tree.cut ? "OLD" : "NEW");
     if (before->origin.partial || after->origin.partial)
         gti_complain("warning: %s was saved before its program ended",
                      before->origin.partial ? "OLD" : "NEW");

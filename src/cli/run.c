@@ -6,7 +6,9 @@
 #include "platform/file.h"
 #include "platform/process.h"
 #include "runtime/destinations.h"
+#include "runtime/nvtx.h"
 #include "runtime/run.h"
+#include "runtime/skip.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +25,8 @@ static struct {
     char **program;
     pid_t command;
     char *report, *trace; /* NULL if not asked for */
+    gti_skipping skipping;
+    bool no_nvtx;
     char folder[PATH_MAX];
     gti_notes notes;
 } job;
@@ -93,11 +97,26 @@ static void remove_folder(void) {
     nftw(job.folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
+/* The module of a `gputime run` around this one is no other tool. */
+static bool name_module_for_nvtx(const char *module) {
+    const char *other = getenv(GTI_NVTX_VARIABLE);
+    if (!other || !*other || strstr(other, GTI_MODULE))
+        return (job.no_nvtx ? unsetenv(GTI_NVTX_VARIABLE) : setenv(GTI_NVTX_VARIABLE, module, 1)) ==
+               0;
+    if (!job.no_nvtx)
+        gti_complain("warning: NVTX ranges are not shown, because %s names another tool",
+                     GTI_NVTX_VARIABLE);
+    return true;
+}
+
 static bool set_environment(const char *module) {
     char zero_ns[GTI_CELL_SIZE];
     (void)snprintf(zero_ns, sizeof zero_ns, "%" PRIu64, gti_now());
+    const char *point = job.skipping.point;
     if (setenv(GTI_RUN_DIR, job.folder, 1) != 0 ||
-        (job.trace ? setenv(GTI_RUN_TRACE, zero_ns, 1) : unsetenv(GTI_RUN_TRACE)) != 0)
+        (job.trace ? setenv(GTI_RUN_TRACE, zero_ns, 1) : unsetenv(GTI_RUN_TRACE)) != 0 ||
+        (point ? setenv(GTI_RUN_SKIP, point, 1) : unsetenv(GTI_RUN_SKIP)) != 0 ||
+        setenv(GTI_RUN_BEGAN, zero_ns, 1) != 0 || !name_module_for_nvtx(module))
         return gti_complain("out of memory");
     gti_launch launch = {job.program[0], module, job.folder, gti_complain, gti_run_note};
     for (const gti_api *const *api = gti_apis; *api; api++)
@@ -121,7 +140,10 @@ static void explain(const gti_gathered *gathered, int status) {
     gti_read_notes(&job.notes);
     for (const gti_node *note = job.notes.lines.first_top; note; note = note->next_sibling)
         gti_complain("%s", note->name);
-    if (!gti_has_commands(&gathered->results.tree))
+    gti_explain_skipping(gathered);
+    if (!gti_has_commands(&gathered->results.tree) && gathered->results.tree.cut)
+        gti_complain("no kernel or transfer was seen after %s", job.skipping.point);
+    else if (!gti_has_commands(&gathered->results.tree))
         explain_nothing(job.notes.lines.count > 0);
     if (WIFSIGNALED(status))
         gti_complain("%s was killed by signal %d (%s)%s; its work since its last save is missing",
@@ -152,7 +174,7 @@ static void save_so_far(void) {
     gti_read_notes(&job.notes);
     if (!job.report || failed || gti_is_stream(job.report))
         return;
-    gti_gathered gathered = {0};
+    gti_gathered gathered = {.skipping = job.skipping};
     failed = !gti_gather_reports(job.folder, &gathered);
     gti_report report = report_of(&gathered);
     report.origin.partial = true;
@@ -166,7 +188,7 @@ static bool is_written(const char *file, int error) {
 }
 
 static bool report_on(int status) {
-    gti_gathered gathered = {0};
+    gti_gathered gathered = {.skipping = job.skipping};
     bool done = gti_gather_reports(job.folder, &gathered);
     gti_report report = report_of(&gathered);
     report.origin.partial |= getpid() != job.command;
@@ -189,11 +211,20 @@ static void rescue(void) {
 static int run_main(int argc, char **argv) {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                             {"trace", required_argument, NULL, 't'},
+                                            {"skip", required_argument, NULL, 's'},
+                                            {"no-nvtx", no_argument, NULL, 'n'},
                                             GTI_LAST_OPTIONS};
     for (int option;
-         (option = gti_next_option(argc, argv, GTI_OPTIONS_FIRST("o:"), options)) != -1;)
-        if (!choose_output(optarg, option == 'o' ? GTI_REPORT : GTI_TRACE))
+         (option = gti_next_option(argc, argv, GTI_OPTIONS_FIRST("o:"), options)) != -1;) {
+        job.no_nvtx |= option == 'n';
+        if (option == 's' && !gti_check_point(optarg, &job.skipping))
+            return gti_wrong_call("--skip takes a region's name and a count, as in step:3, or a "
+                                  "time, as in 10s; not \"%s\"",
+                                  optarg);
+        if ((option == 'o' || option == 't') &&
+            !choose_output(optarg, option == 'o' ? GTI_REPORT : GTI_TRACE))
             return GTI_EXIT_ERROR;
+    }
     if (optind == argc)
         return gti_wrong_call("no program given");
     if (outputs_collide())
@@ -217,21 +248,25 @@ static int run_main(int argc, char **argv) {
 
 const gti_subcommand gti_run_command = {
     .name = "run",
-    .arguments = "[-o REPORT] [--trace FILE] -- PROGRAM [ARG...]",
+    .arguments = "[-o REPORT] [--trace FILE] [--skip POINT] [--no-nvtx] -- PROGRAM [ARG...]",
     .summary = "Times the kernels and transfers of an unmodified program",
     .help = "Works for CUDA and OpenCL. When the program ends, a table goes to standard error,\n"
             "largest first. The program's input, output, exit code and signals pass through, and\n"
-            "its child processes are included.\n"
+            "its child processes are included. Its NVTX ranges are regions.\n"
             "\n"
             "Options:\n"
             "  -o, --output REPORT  also saves the report: .json, .csv, else a table\n"
             "      --trace FILE     writes a timeline that Perfetto opens\n"
-            "In both names %p is the command's process id, %h the host and %r the rank;\n"
+            "      --skip NAME:N    leaves out all up to the Nth end of that region or range\n"
+            "      --skip TIME      or the first 10s, 500ms or 2m\n"
+            "      --no-nvtx        ignores NVTX ranges\n"
+            "In both file names %p is the command's process id, %h the host and %r the rank;\n"
             "- is standard output.\n"
             "\n"
             "Examples:\n"
             "  gputime run -- clpeak --kernel-latency\n"
             "  gputime run -o train.json --trace trace.json -- python train.py\n"
+            "  gputime run --skip step:3 -- python train.py\n"
             "  mpirun -n 4 gputime run -o run-%r.json -- ./solver\n",
     .main = run_main,
 };

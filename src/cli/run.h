@@ -22,7 +22,15 @@ void gti_dismiss(pid_t rescuer);
 /* The exit code of a wait status. If a signal ended the program, the same ends this process. */
 int gti_end_like(int status);
 
+typedef struct gti_skipping {
+    const char *point; /* as given to --skip, or NULL */
+    bool is_time;
+} gti_skipping;
+
 typedef struct gti_gathered {
+    gti_skipping skipping; /* set before gathering */
+    bool only_cut;
+    uint64_t uncut;      /* reports with rows that never got to the point */
     gti_results results; /* with C++ names demangled */
     uint64_t processes;
     uint64_t unfinished; /* processes whose last report is one saved along the way */
@@ -31,6 +39,12 @@ typedef struct gti_gathered {
 
 /* Merges the reports in a run's folder into empty results. It goes on after a bad one. */
 bool gti_gather_reports(const char *folder, gti_gathered *);
+
+/* Whether the text is a point; it says nothing. */
+bool gti_check_point(const char *text, gti_skipping *);
+
+/* Tells the user if the point was missed. */
+void gti_explain_skipping(const gti_gathered *);
 
 /* Joins the traces in a run's folder into one file. Returns 0 or an errno value. */
 int gti_gather_traces(const char *folder, const char *file);

@@ -68,17 +68,26 @@ static bool add_report(FILE *file, const char *path, void *user) {
     gti_gathered *gathered = user;
     gti_results part = {0};
     gti_problem problem;
-    bool added = gti_results_read(&part, file, &problem) &&
-                 gti_results_merge(&gathered->results, &part, "", &problem);
-    if (added)
+    bool added = gti_results_read(&part, file, &problem);
+    bool is_wanted = added && !(gathered->only_cut && !part.tree.cut);
+    if (is_wanted && (added = gti_results_merge(&gathered->results, &part, "", &problem))) {
         count_process(gathered, &part.origin);
+        gathered->uncut += !part.tree.cut && part.tree.count;
+    }
     gti_results_free(&part);
     return added || gti_complain("%s: %s", path, problem.text);
 }
 
 bool gti_gather_reports(const char *folder, gti_gathered *gathered) {
     gathered->results.rename = plain_name;
-    return each_file(folder, ".json", add_report, gathered);
+    bool done = each_file(folder, ".json", add_report, gathered);
+    if (!gathered->skipping.is_time || !gathered->results.tree.cut || !gathered->uncut)
+        return done;
+    /* The time was reached, so a process that ended before it was all start-up. */
+    gti_results_free(&gathered->results);
+    *gathered = (gti_gathered){.skipping = gathered->skipping, .only_cut = true};
+    gathered->results.rename = plain_name;
+    return each_file(folder, ".json", add_report, gathered) && done;
 }
 
 /* ---- Traces ---- */

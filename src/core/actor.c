@@ -122,6 +122,18 @@ static const gti_actor *only_one_with_a_region(void) {
     return only;
 }
 
+const gti_actor *gti_actor_lender(const gti_actor *actor) {
+    unsigned newest = 0;
+    for (unsigned at = 1; at < GTI_RECENT_STREAMS; at++)
+        if (actor->recent[at].order > actor->recent[newest].order)
+            newest = at;
+    const gti_actor *last =
+        actor->recent[newest].order ? last_to_launch_on(&actor->recent[newest].site) : NULL;
+    if (last && works_for_another(last)) /* perhaps another such thread, in a range of its own */
+        last = gti_actor_numbered(last->entry->links[0]);
+    return last ? last : only_one_with_a_region();
+}
+
 const gti_actor *gti_actor_launches(gti_actor *actor, const gti_site *site) {
     static uint64_t launches;
     if (actor) {

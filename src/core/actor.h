@@ -35,6 +35,9 @@ typedef struct gti_actor {
     uint16_t number;    /* differs from every other's; 0 if there are too many */
     unsigned owners;    /* the open busy and launched regions that it started */
     gti_entry *entry;   /* the innermost */
+    uint64_t laying;    /* its own: the serial of the range that it is opening, or 0 */
+    /* The serial of its outermost open range that another thread has ended, or 0. */
+    _Atomic uint64_t first_ended_range;
     struct gti_actor *next;
     struct {
         gti_site site;
@@ -53,6 +56,9 @@ const gti_actor *gti_actor_numbered(uint16_t number);
 /* Notes a launch by a thread, which may be NULL, and says whose regions get it: its own if it has
  * one open, or else those of the thread that it lends to. NULL if no region does. */
 const gti_actor *gti_actor_launches(gti_actor *, const gti_site *);
+
+/* The thread that it would lend a command to, on the stream of its last; NULL if there is none. */
+const gti_actor *gti_actor_lender(const gti_actor *);
 
 /* Counts one of its owners out, which may free it. */
 void gti_actor_release(gti_actor *);

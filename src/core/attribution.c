@@ -84,7 +84,9 @@ static void record(gputime_timer *timer, const gti_ended *command, const gti_res
 static void record_beneath(gti_stack *stack, gputime_timer *region, const gti_ended *command) {
     gti_failure failure;
     gputime_timer *shadow = gti_shadow_of(region, &failure);
-    gputime_timer *row = shadow ? gti_stack_look_up(stack, shadow, command->name, &failure) : NULL;
+    gputime_timer *row = shadow ? gti_stack_look_up_or_other(stack, shadow, command->name,
+                                                             GTI_COMMAND_ROWS, &failure)
+                                : NULL;
     gti_result result = command->result;
     result.unplaced = command->unplaced;
     if (row)

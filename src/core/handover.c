@@ -2,6 +2,8 @@
  *
  * A gputime_parent is never released, so it holds numbers and no memory: that of its path, that of
  * the thread which gave it, and that of the first thread if it was handed on. */
+#include "core/owners.h"
+#include "core/ranges.h"
 #include "core/stack.h"
 
 #include <stdlib.h>
@@ -25,13 +27,23 @@ gputime_parent gputime_here(void) {
     gti_acquire(&gti_claims_lock);
     bool has_owners = actor->owners != 0;
     gti_release(&gti_claims_lock);
+    gti_ranges_catch_up();
     const handover *entered = (const handover *)actor->entry;
-    const gputime_timer *top = stack->frame.top;
+    const gputime_timer *top = gti_ranges_place(stack);
     if (!has_owners && !stack->frame.refused_at && top == (entered ? entered->anchor : NULL))
         return entered ? entered->parent : (gputime_parent){0};
     uint64_t path = stack->frame.refused_at ? NO_PATH : top ? gti_path_number(top->node) : 0;
     uint64_t first = entered && entered->entry.links[0] ? entered->entry.links[0] : actor->number;
     return (gputime_parent){path << 32 | first << 16 | actor->number};
+}
+
+gputime_parent gti_lenders_region(const gti_actor *actor) {
+    gti_acquire(&gti_claims_lock);
+    const gti_actor *lender = actor->owners ? NULL : gti_actor_lender(actor);
+    uint64_t path = lender ? gti_innermost_path(lender) : 0;
+    uint64_t giver = path ? lender->number : 0;
+    gti_release(&gti_claims_lock);
+    return (gputime_parent){path << 32 | giver << 16 | giver};
 }
 
 /* The threads between the first and the giver are known while the giver is still at that work. */
@@ -90,6 +102,9 @@ gputime_status gputime_enter(gputime_parent parent) {
 }
 
 void gti_stack_leave(gti_stack *stack) {
+    stack->ranges.follows_lender &= stack->frame.base != 1;
+    if (stack->ranges.innermost)
+        gti_ranges_lift(stack);
     handover *left = (handover *)stack->actor->entry;
     gti_acquire(&gti_claims_lock);
     stack->actor->entry = left->entry.outer;
@@ -102,6 +117,8 @@ void gti_stack_leave(gti_stack *stack) {
     if (left->entry.path)
         gti_path_release(left->entry.path);
     free(left);
+    if (stack->ranges.innermost)
+        gti_ranges_settle(stack);
 }
 
 gputime_status gputime_leave(void) {

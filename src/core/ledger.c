@@ -34,10 +34,10 @@ static device_part *part_of(gti_ledger *ledger, const gti_device *device) {
 
 bool gti_ledger_expect(gti_ledger *ledger, gti_place place, unsigned *round) {
     device_part *part = part_of(ledger, place.device);
+    if (part) /* first, so that a drop is shown on this device */
+        part->share.place.stream = gti_join_streams(part->share.place.stream, place.stream);
     if (ledger->failure.drop)
         return false;
-    if (part)
-        part->share.place.stream = gti_join_streams(part->share.place.stream, place.stream);
     *round = ledger->round;
     ledger->unsettled_in[ledger->round]++;
     size_t unsettled = atomic_load_explicit(&ledger->unsettled, memory_order_relaxed);

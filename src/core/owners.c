@@ -93,6 +93,7 @@ bool gti_owner_begin(void *region, gti_failure *failure) {
     gti_acquire(&gti_claims_lock);
     owner->actor = actor;
     owner->entry = actor->entry;
+    owner->range = actor->laying;
     actor->owners++;
     owner->next = open_owners;
     owner->link = &open_owners;
@@ -155,6 +156,12 @@ static bool is_linked(const gti_entry *entry, uint16_t number) {
     return false;
 }
 
+/* Whether it is of a range that another thread has ended, or of one that lies on such. */
+static bool has_ended(const gti_owner *owner) {
+    uint64_t first = atomic_load_explicit(&owner->actor->first_ended_range, memory_order_relaxed);
+    return first && owner->range >= first;
+}
+
 /* Whether the thread is at work in the region or beneath it. A region that was started, not pushed,
  * holds all that its thread does. */
 static bool is_beneath(const gti_actor *actor, const gti_owner *owner) {
@@ -174,7 +181,7 @@ gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_st
     bool a_busy_child_has_it = false;
     const gti_owner *innermost = NULL;
     for (gti_owner *owner = open_owners; owner; owner = owner->next) {
-        if (owner->site.api != site->api)
+        if (owner->site.api != site->api || has_ended(owner))
             continue;
         bool owns = holder && is_beneath(holder, owner);
         if (owns && is_busy(owner)) {
@@ -200,6 +207,14 @@ gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_st
         return (gti_mark){0};
     uint32_t entered = holder && holder->entry ? holder->entry->number : 0;
     return (gti_mark){innermost ? innermost->number : entered, era};
+}
+
+uint32_t gti_innermost_path(const gti_actor *actor) {
+    for (const gti_owner *owner = open_owners; owner; owner = owner->next)
+        if (owner->actor == actor && owner->entry == actor->entry && owner->number &&
+            !has_ended(owner))
+            return owner->number;
+    return 0;
 }
 
 bool gti_mark_is_before_a_reset(gti_mark mark) {

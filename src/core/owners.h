@@ -15,6 +15,7 @@ typedef struct gti_owner {
     /* Under gti_claims_lock, while it is open. */
     gti_actor *actor;
     const gti_entry *entry; /* its thread's innermost at the start */
+    uint64_t range;         /* the serial of the range whose shadow it is, or 0 */
     struct gti_owner *next, **link;
     struct gti_traffic *traffic; /* on each stream since the start */
     unsigned streams, capacity;
@@ -48,6 +49,9 @@ bool gti_mark_is_before_a_reset(gti_mark);
  * to launch. With no `claim` the command is only being captured. Hold gti_claims_lock. */
 typedef void (*gti_claim_step)(gti_ledger *, void *call);
 gti_mark gti_find_owners(gti_actor *launcher, const gti_site *, gti_claim_step claim, void *call);
+
+/* The number of a thread's innermost path that owns commands, or 0. Hold gti_claims_lock. */
+uint32_t gti_innermost_path(const gti_actor *);
 
 /* For a reset: open shadows forget what they have got. For the end of attribution: they fail. */
 void gti_shadows_restart(void);

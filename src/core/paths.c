@@ -1,5 +1,6 @@
 /* The pool's paths, and how long each lives. A path's `users` are its timers, its children, and the
  * tree while it is in it. */
+#include "core/attribution.h"
 #include "core/threads.h"
 
 #include <stdlib.h>
@@ -48,6 +49,24 @@ static void release(gti_node *path) {
     }
 }
 
+/* The flat view has room of its own, which no region can use up. */
+static bool is_full_for(const gti_node *parent, const char *name, size_t length) {
+    if (gti_pool.paths.count < GTI_MAX_REGIONS)
+        return false;
+    bool is_flat =
+        parent ? !parent->parent && strcmp(parent->name, GTI_COMMANDS_PATH) == 0
+               : length == strlen(GTI_COMMANDS_PATH) && !memcmp(name, GTI_COMMANDS_PATH, length);
+    return !is_flat || gti_pool.paths.count >= 2 * GTI_MAX_REGIONS;
+}
+
+bool gti_path_fits(const gti_node *parent, const char *name, uint32_t most_paths) {
+    gti_acquire(&gti_pool.paths_lock);
+    bool fits = gti_pool.paths.count < most_paths ||
+                gti_tree_find(&gti_pool.paths, parent, name, strlen(name));
+    gti_release(&gti_pool.paths_lock);
+    return fits;
+}
+
 gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, gti_failure *failure) {
     if (parent && parent->depth >= GTI_MAX_DEPTH) {
         gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
@@ -56,7 +75,7 @@ gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, gti_f
     }
     gti_acquire(&gti_pool.paths_lock);
     gti_node *path = gti_tree_find(&gti_pool.paths, parent, name, length);
-    if (!path && gti_pool.paths.count >= GTI_MAX_REGIONS)
+    if (!path && is_full_for(parent, name, length))
         gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
                  "past the limit of 100,000 distinct regions");
     else if (path || (path = add(parent, name, length)))

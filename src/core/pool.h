@@ -16,6 +16,13 @@ void gti_pool_restore(gti_tree *snapshot);
 /* A forked child's pool starts empty. This adds what its ancestors had measured at the forks. */
 void gti_pool_inherit(void);
 
+/* Calls `reached` after so many ends of pushed regions or ranges of this name, on the thread of the
+ * last and with no lock held. Call it before the pool opens. The name must last. */
+void gti_pool_await(const char *name, uint64_t ends, void (*reached)(void));
+
+/* A reset, after which open host regions count from now and snapshots name this point. */
+void gti_pool_cut(const char *point);
+
 /* The last collection of the process: waits up to the time-out, then takes what has finished. */
 void gti_pool_finish(double timeout_ms);
 

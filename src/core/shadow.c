@@ -37,3 +37,29 @@ void gti_shadows_close(gputime_timer *timer) {
         if (gti_timer_is_recording(timer))
             gti_timer_close(timer);
 }
+
+/* Of a shadow's open region, or NULL. Hold gti_claims_lock. */
+static gti_ledger *open_ledger(const gputime_timer *shadow) {
+    const gti_region *open = gti_timer_forked(shadow) ? NULL : gti_open_region(shadow);
+    return open ? ((const gti_owner *)open->state)->ledger : NULL;
+}
+
+void gti_shadows_fail(gputime_timer *timer, const gti_failure *failure) {
+    gti_acquire(&gti_claims_lock);
+    while ((timer = timer->shadow))
+        if (open_ledger(timer))
+            gti_ledger_fail(open_ledger(timer), failure);
+    gti_release(&gti_claims_lock);
+}
+
+bool gti_shadows_have_commands(const gputime_timer *timer) {
+    bool any = false;
+    gti_acquire(&gti_claims_lock);
+    while (!any && (timer = timer->shadow)) {
+        const gti_ledger *ledger = open_ledger(timer);
+        any =
+            ledger && (ledger->commands || ledger->failure.drop || !gti_ledger_is_settled(ledger));
+    }
+    gti_release(&gti_claims_lock);
+    return any;
+}

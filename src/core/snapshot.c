@@ -131,6 +131,7 @@ static void restore(gti_tree *snapshot) {
 gputime_status gti_pool_snapshot(gti_tree *snapshot, bool take) {
     GTI_DEFER_CANCELLATION;
     pouring pour = {.snapshot = snapshot, .take = take};
+    snapshot->cut = gti_pool.cut; /* first, so that what it says is true of all the rest */
     gti_submit(gti_backends_used(), false);
     gti_pool_catch_up();
     gti_visit_begin();

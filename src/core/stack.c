@@ -2,6 +2,7 @@
 #include "core/stack.h"
 
 #include "core/attribution.h"
+#include "core/ranges.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,8 @@ static void end_thread(gti_thread_hook *hook) {
     GTI_DEFER_CANCELLATION;
     gti_thread *thread = (gti_thread *)hook;
     gti_stack *own = find_own();
+    if (own->ranges.innermost)
+        gti_ranges_end_thread(own);
     while (own->frame.base)
         gti_stack_leave(own);
     gti_stack_set_top(own, NULL);
@@ -109,11 +112,17 @@ static inline gputime_timer *look_up(gti_stack *own, gputime_timer *parent, cons
     return timer ? timer : find_or_add(own, parent, name, failure);
 }
 
+GTI_RARE static gputime_timer *place_among_ranges(const gti_stack *own) {
+    gti_ranges_catch_up();
+    return gti_ranges_place(own);
+}
+
 /* Under a refused push there is no right path, so what it holds is refused too. */
 static inline gputime_timer *look_up_here(gti_stack *own, const char *name, gti_failure *failure) {
     shed_if_due(own);
     if (!own->frame.refused_at)
-        return look_up(own, own->frame.top, name, failure);
+        return look_up(own, own->ranges.innermost ? place_among_ranges(own) : own->frame.top, name,
+                       failure);
     gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
              "it is inside a push that was refused, past a limit or by mistake");
     return NULL;
@@ -122,6 +131,17 @@ static inline gputime_timer *look_up_here(gti_stack *own, const char *name, gti_
 gputime_timer *gti_stack_look_up(gti_stack *own, gputime_timer *parent, const char *name,
                                  gti_failure *failure) {
     return look_up(own, parent, name, failure);
+}
+
+gputime_timer *gti_stack_look_up_or_other(gti_stack *own, gputime_timer *parent, const char *name,
+                                          uint32_t most_paths, gti_failure *failure) {
+    gputime_timer *timer = NULL;
+    if (own->thread && !(timer = gti_names_recall(&own->thread->names, parent, name)))
+        timer = gti_names_find(&own->thread->names, parent, name, strlen(name));
+    if (timer)
+        return timer;
+    bool fits = gti_path_fits(parent ? parent->node : NULL, name, most_paths);
+    return look_up(own, parent, fits ? name : GTI_OTHER, failure);
 }
 
 gputime_timer *gti_stack_timer_of(gti_stack *own, gputime_timer *timer, const gti_node *path,
@@ -240,6 +260,21 @@ GTI_RARE static gputime_status close_with_shadows(gti_stack *own, gputime_timer 
     return status;
 }
 
+/* A pop under `gputime run`, with ranges on the stack or a cut to come. */
+GTI_RARE static gputime_status pop_with_care(gti_stack *own, gputime_timer *timer) {
+    if (own->ranges.innermost)
+        gti_ranges_lift(own);
+    gti_stack_set_top(own, gti_ranges_top_beneath(own, timer));
+    own->frame.skipped = timer->skipped_outside;
+    timer->pushed = false;
+    bool is_awaited = gti_pool_count_end(timer->node->name);
+    gputime_status status = close_with_shadows(own, timer);
+    gti_ranges_settle(own);
+    if (is_awaited)
+        gti_pool_reach_awaited();
+    return status;
+}
+
 static inline gputime_status pop(gti_stack *own) {
     if (own->depth == own->frame.base)
         return gti_pool_was_dormant() /* its push may be from then */
@@ -252,6 +287,8 @@ static inline gputime_status pop(gti_stack *own) {
         return GPUTIME_OK;
     }
     gputime_timer *timer = own->frame.top;
+    if (own->ranges.innermost || atomic_load_explicit(&gti_pool.awaited, memory_order_relaxed))
+        return pop_with_care(own, timer);
     gti_stack_set_top(own, timer->parent);
     own->frame.skipped = timer->skipped_outside;
     timer->pushed = false;

@@ -23,6 +23,8 @@ typedef struct gti_thread {
 
 typedef struct gti_pool_state {
     atomic_uint resets;
+    _Atomic(const char *) awaited, cut; /* see gti_pool_await and gti_pool_cut */
+    _Atomic uint64_t cut_ns;
     _Alignas(64) gti_lock visit_lock;
     unsigned generation; /* of the results in `paths` */
     size_t retire_at;
@@ -36,6 +38,11 @@ typedef struct gti_pool_state {
 
 extern gti_pool_state gti_pool;
 
+/* Once the pool has so many paths, new ranges, and then new commands beneath regions, share one row
+ * under each parent. That leaves room for the program's own regions. */
+#define GTI_OTHER "[other]"
+enum { GTI_RANGE_ROWS = 20000, GTI_COMMAND_ROWS = 50000 };
+
 /* ---- paths.c ----
  *
  * A reset takes the paths that are not in use out of the tree. Only a timer's own thread can free
@@ -44,6 +51,9 @@ extern gti_pool_state gti_pool;
 /* A path for a new timer, and the end of that use; NULL, with the failure, past a limit. */
 gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, gti_failure *);
 void gti_path_release(gti_node *);
+
+/* Whether a path is there already, or the pool has fewer than so many. */
+bool gti_path_fits(const gti_node *parent, const char *name, uint32_t most_paths);
 
 /* One more use of a path that is held. */
 void gti_path_share(gti_node *);
@@ -107,6 +117,17 @@ gputime_timer *gti_shadow_of(gputime_timer *, gti_failure *);
 /* Around the region of a push onto this stream. */
 GTI_RARE void gti_shadows_open(gputime_timer *, const gputime_stream *);
 GTI_RARE void gti_shadows_close(gputime_timer *);
+
+/* Makes the open ones drops; and whether any has got a command. */
+void gti_shadows_fail(gputime_timer *, const gti_failure *);
+bool gti_shadows_have_commands(const gputime_timer *);
+
+/* ---- cut.c ---- */
+
+/* Counts the end of a region or range. If it is the awaited one, call the second once it is closed.
+ */
+bool gti_pool_count_end(const char *name);
+void gti_pool_reach_awaited(void);
 
 /* ---- fork.c: hold `visit_lock` ---- */
 

@@ -69,6 +69,7 @@ typedef struct gti_tree {
     gti_node *first_top, *last_top;
     uint64_t serials;
     uint64_t refused; /* pushes that got no region at all */
+    const char *cut;  /* borrowed: the point before which all was left out, or NULL */
     gti_use *uses;
 } gti_tree;
 

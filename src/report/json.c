@@ -255,6 +255,8 @@ void gti_put_json_report(gti_out *out, const gti_report *report) {
     if (report->ranks > 1)
         put_count(out, "ranks", report->ranks);
     put_flag(out, "partial", origin->partial);
+    if (report->tree->cut)
+        put_text(out, "cut", report->tree->cut);
     put_nonzero(out, "refused", report->tree->refused);
     put_uses(out, report->tree->uses);
     gti_put(out, ",\n \"regions\": [");

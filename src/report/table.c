@@ -1,6 +1,8 @@
 /* The table of a report: what its cells and its footnotes say. */
 #include "report/report.h"
 
+#include "platform/text.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -314,7 +316,8 @@ static void put_note(gti_out *out, const sheet *view, size_t note) {
 }
 
 static void put_footnotes(gti_out *out, const sheet *view, const gti_report *report) {
-    if (view->device_count || view->note_count || report->tree->refused || report->origin.partial)
+    if (view->device_count || view->note_count || report->tree->refused || report->origin.partial ||
+        report->tree->cut)
         gti_put(out, "\n");
     for (size_t i = 0; i < view->device_count; i++) {
         char tag[GTI_CELL_SIZE];
@@ -336,6 +339,10 @@ static void put_footnotes(gti_out *out, const sheet *view, const gti_report *rep
                            "%d levels, %d bytes a name and %d names; gputime_last_error() "
                            "after the push gives the cause.",
                            report->tree->refused, GTI_MAX_DEPTH, GTI_MAX_NAME, GTI_MAX_REGIONS));
+    char point[NOTE_SIZE / 2];
+    if (report->tree->cut)
+        put_paragraph(out, gti_print(text, sizeof text, "Cut: all that came before %s is left out.",
+                                     gti_quote(point, sizeof point, report->tree->cut)));
     if (report->origin.partial)
         put_paragraph(out,
                       "Partial: saved before a process ended, so its last regions are missing.");

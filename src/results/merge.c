@@ -112,6 +112,11 @@ static bool merge_origin(gti_results *into, const gti_results *from, gti_problem
         origin->host = "";
     if (origin->rank != from->origin.rank)
         origin->rank = -1;
+    const char *cut = from->tree.cut;
+    if (cut && into->tree.cut && strcmp(cut, into->tree.cut) != 0)
+        cut = "various points";
+    if (cut && !(into->tree.cut = gti_results_keep(into, cut)))
+        return gti_refuse(problem, "out of memory");
     origin->partial |= from->origin.partial;
     into->estimated |= from->estimated;
     return (gti_add_within_range(&origin->processes, from->origin.processes) &&

@@ -166,6 +166,7 @@ static bool read_head(gti_object report, gti_results *results) {
         !gti_read_index(report, "rank", INT64_MAX, &origin->rank) ||
         !gti_read_integer(report, "processes", GTI_OPTIONAL, &origin->processes) ||
         !gti_read_integer(report, "ranks", GTI_OPTIONAL, &results->ranks) ||
+        (gti_member(report, "cut") && !read_label(report, "cut", results, &results->tree.cut)) ||
         !gti_read_flag(report, "partial", &origin->partial) ||
         !gti_read_integer(report, "refused", GTI_OPTIONAL, &results->tree.refused) ||
         !read_uses(report, results))

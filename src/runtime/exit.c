@@ -2,6 +2,7 @@
 #include "runtime/exit.h"
 
 #include "core/pool.h"
+#include "core/ranges.h"
 #include "platform/clock.h"
 #include "platform/lock.h"
 #include "platform/process.h"
@@ -73,6 +74,7 @@ static void finish(void) {
     ending *end = calloc(1, sizeof *end);
     pthread_t thread;
     gti_run_stop_saving();
+    gti_ranges_catch_up();
     if (end)
         end->reports = reports;
     if (!end || !gti_start_thread(&thread, end_and_stay, end)) {

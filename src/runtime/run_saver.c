@@ -4,6 +4,7 @@
 #include "platform/lock.h"
 #include "platform/process.h"
 #include "runtime/run.h"
+#include "runtime/skip.h"
 #include "runtime/start.h"
 #include "runtime/tracing.h"
 
@@ -23,6 +24,8 @@ static _Thread_local bool is_saver;
 static bool save(void) {
     collecting_in = gti_generation;
     bool goes_on = stopped_in != gti_generation;
+    if (goes_on)
+        gti_skip_if_due();
     for (gti_source *source = sources; goes_on && source; source = source->next)
         source->collect();
     gti_tree snapshot = {0};
@@ -35,13 +38,21 @@ static bool save(void) {
     return goes_on;
 }
 
+/* It ends early for a cut. */
+static void pause_for(uint64_t pause_ns) {
+    uint64_t now = gti_now();
+    uint64_t due_ns = gti_skip_due_ns();
+    if (due_ns < now + pause_ns)
+        pause_ns = due_ns > now ? due_ns - now : 0;
+    nanosleep(&(struct timespec){(time_t)(pause_ns / PAUSE_NS), (long)(pause_ns % PAUSE_NS)}, NULL);
+}
+
 /* As the last thread it ends, and with it the process. */
 static void *keep_saving(void *unused) {
     is_saver = true;
     pthread_setname_np(pthread_self(), "gputime");
     for (uint64_t pause_ns = FIRST_PAUSE_NS;;) {
-        nanosleep(&(struct timespec){(time_t)(pause_ns / PAUSE_NS), (long)(pause_ns % PAUSE_NS)},
-                  NULL);
+        pause_for(pause_ns);
         uint64_t began = gti_now();
         if (gti_is_last_thread() || !save())
             return unused;
@@ -70,6 +81,18 @@ void gti_run_finish_sources(void) {
         source->finish();
 }
 
+void gti_run_start_saving(void) {
+    if (atomic_exchange(&started_in, gti_generation) == gti_generation)
+        return;
+    if (!gti_pool_is_enabled())
+        gti_intercepted_note("a process", "GPUTIME=off or gputime_set_enabled had switched it off");
+    gti_skip_if_due();
+    gti_run_save(&(gti_tree){0}, false); /* the command must know of a child that dies at once */
+    pthread_t thread;                    /* without it, the report at exit still comes */
+    if (gti_start_thread(&thread, keep_saving, NULL))
+        pthread_detach(thread);
+}
+
 static void join(gti_source *source) {
     GTI_DEFER_CANCELLATION;
     int programs_errno = errno;
@@ -81,16 +104,7 @@ static void join(gti_source *source) {
         sources = source;
     }
     gti_release(&joining);
-    if (atomic_exchange(&started_in, gti_generation) != gti_generation) {
-        if (!gti_pool_is_enabled())
-            gti_intercepted_note("a process",
-                                 "GPUTIME=off or gputime_set_enabled had switched it off");
-        gti_run_save(&(gti_tree){0},
-                     false); /* the command must know of a child that dies at once */
-        pthread_t thread;    /* without it, the report at exit still comes */
-        if (gti_start_thread(&thread, keep_saving, NULL))
-            pthread_detach(thread);
-    }
+    gti_run_start_saving();
     errno = programs_errno;
 }
 

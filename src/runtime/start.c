@@ -11,6 +11,7 @@
 #include "runtime/exit.h"
 #include "runtime/forks.h"
 #include "runtime/run.h"
+#include "runtime/skip.h"
 #include "runtime/tracing.h"
 
 #include <errno.h>
@@ -80,12 +81,15 @@ GTI_RARE static void open_pool(void) {
         gti_found_family();
         bool enabled = obey_environment();
         gti_run_begin();
+        gti_skip_begin();
         gti_register_exit();
         gti_pool_open(enabled, gti_register_exit);
     }
     gti_setup_end();
     if (is_first && gti_pool_is_enabled())
         attribute_if_wanted();
+    if (is_first && gti_skip_due_ns() != UINT64_MAX)
+        gti_run_start_saving(); /* its thread makes the cut */
     errno = programs_errno;
 }
 

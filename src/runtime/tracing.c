@@ -134,6 +134,18 @@ void gti_want_runs_trace(uint64_t zero_ns) {
     update_sink_and_release();
 }
 
+void gti_restart_runs_trace(void) {
+    gti_acquire(&lock);
+    wish *runs = &wishes[GTI_RUNS_TRACE];
+    if (is_wanted(runs) && runs->trace) {
+        gti_trace_close(runs->trace);
+        unlink(runs->file);
+        free(runs->file);
+        *runs = (wish){.generation = gti_generation, .zero_ns = runs->zero_ns};
+    }
+    gti_release(&lock);
+}
+
 bool gti_is_tracing(void) {
     return tracing_in == gti_generation;
 }

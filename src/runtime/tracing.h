@@ -12,6 +12,9 @@ gputime_status gti_want_trace(const char *pattern, bool now, char message[static
 /* This process and each forked child trace into files of their own for `gputime run`. */
 void gti_want_runs_trace(uint64_t zero_ns);
 
+/* Discards what that trace holds so far. */
+void gti_restart_runs_trace(void);
+
 /* Whether the user's trace is on. */
 bool gti_is_tracing(void);
 

@@ -17,7 +17,7 @@ fi
 # It exports what the headers declare, and the one way in for gputime run.
 cat "$source_tree"/include/gputime/*.h | tr '\n' ' ' |
     grep -oE 'GPUTIME_API [a-z][^(;#]*[(;]' | grep -oE 'gputime_\w+.$' | tr -d '(;' | sort >declared
-nm -D --defined-only "$shared" | awk '$2 != "A" && $3 != "gti_inject@@GPUTIME_PRIVATE" { sub(/@.*/, "", $3); print $3 }' | sort >exported
+nm -D --defined-only "$shared" | awk '$2 != "A" && $3 !~ /^gti_inject(_nvtx)?@@GPUTIME_PRIVATE$/ { sub(/@.*/, "", $3); print $3 }' | sort >exported
 grep -qx gputime_start exported
 diff declared exported || fail "< is declared and not exported, > the reverse"
 
