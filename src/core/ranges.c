@@ -267,7 +267,8 @@ void gti_ranges_end_thread(gti_stack *own) {
     gti_ranges_settle(own);
     begin_change(own);
     own->ranges.follows_lender = false;
-    for (gti_range *range; (range = own->ranges.innermost);) {
+    for (gti_range *range = own->ranges.innermost, *outer; range; range = outer) {
+        outer = range->outer;
         if (range->is_open && !range->started) {
             gti_timer_doom(range->timer, &outlasted);
             gti_shadows_fail(range->timer, &outlasted);

@@ -117,6 +117,6 @@ const char *gti_nvtx_to_utf8(char *text, size_t size, const wchar_t *message) {
 }
 
 const char *gti_nvtx_wide_name(char name[static GTI_NVTX_NAME_SIZE], const wchar_t *message) {
-    char text[2 * GTI_NVTX_NAME_SIZE];
+    char text[2 * GTI_NVTX_NAME_SIZE] = "";
     return gti_nvtx_name(name, gti_nvtx_to_utf8(text, sizeof text, message));
 }

@@ -70,7 +70,7 @@ void gti_skip_begin(void) {
     gti_point point;
     if (!text || !began_ns || !gti_setting(GTI_RUN_DIR) || !gti_read_point(text, &point))
         return;
-    memcpy(point_text, text, strlen(text));
+    memcpy(point_text, text, strlen(text) + 1);
     memcpy(awaited_name, text, point.name_length);
     if (point.name_length)
         gti_pool_await(awaited_name, point.ends, cut);

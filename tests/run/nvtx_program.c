@@ -135,6 +135,7 @@ static void *run_laps(void *unused) {
 
 static long race(void) {
     pthread_t racers[RACERS];
+    nvtxInitialize(NULL); /* NVTX's own first call races with others */
     for (int i = 0; i < RACERS; i++)
         pthread_create(&racers[i], NULL, run_laps, NULL);
     for (int i = 0; i < RACERS; i++)

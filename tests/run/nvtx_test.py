@@ -223,7 +223,8 @@ class WithOwnRegions(Scripted):
         A pushed region keeps its path, and an enter its region, when what is around them ends.
         """
         chance = random.Random(12)
-        script, spans, kernels = [], {}, []
+        script: list[str] = []
+        spans, kernels = {}, []
         pushed: dict[str, list[str]] = defaultdict(list)
         own: dict[str, list[str | None]] = defaultdict(list)
         started: dict[int, str] = {}
