@@ -12,6 +12,7 @@
 /* Both in a row. A gate may fail once for a module that loads late, or on a busy machine. */
 enum { GATE_FAILURES = 3, DOUBTED_SAMPLES = 8 };
 enum { HEAD_START_NS = 50000 };
+_Static_assert((int)GTI_LARGEST_BATCH <= (int)GTI_CENSUS_CALLS, "a batch is one round");
 
 gputime_status gti_bench_fail(const gti_bench *bench, gputime_status status, const char *what) {
     char name[128];
@@ -35,10 +36,14 @@ static gputime_status callback_ended(const gti_bench *bench, const char *which, 
 static gputime_status call_function(gti_bench *bench, const gti_bench_work *work,
                                     gti_reading *reading) {
     const gti_rig *rig = &bench->rig;
-    gti_failure failure;
-    if (rig->census && !gti_census_begin(rig->census, &failure))
-        return gti_raise_failure(bench->name, &failure);
-    int code = work->enqueue(work->user, bench->timer);
+    int code = 0;
+    for (size_t call = 0; !code && call < reading->calls; call++) {
+        gti_failure failure;
+        if (rig->census && !gti_census_begin(rig->census, call, &failure))
+            return gti_raise_failure(bench->name, &failure);
+        code = work->enqueue(work->user, bench->timer);
+        bench->calls++;
+    }
     if (rig->census)
         gti_census_end(rig->census);
     if (rig->count_commands && gti_open_region(bench->timer))
@@ -70,7 +75,7 @@ static gputime_status run_bracketed(gti_bench *bench, const gti_bench_work *work
 
 static gputime_status enqueue(gti_bench *bench, const gti_bench_work *work, gti_reading *reading) {
     const gti_rig *rig = &bench->rig;
-    bool gated = bench->watchdog.rig != NULL;
+    bool gated = bench->watchdog.rig && reading->calls == 1;
     int code = work->set_up ? work->set_up(work->user) : 0;
     if (code)
         return callback_ended(bench, "set-up", code);
@@ -129,20 +134,24 @@ static gputime_status read_bracket(const gti_bench *bench, double *ns) {
     return untimed ? GPUTIME_OK : status;
 }
 
-static gputime_status await_census(const gti_bench *bench, gti_result *result, uint64_t *commands) {
+static gputime_status await_census(const gti_bench *bench, size_t call, gti_result *result,
+                                   uint64_t *commands) {
     const gti_rig *rig = &bench->rig;
-    for (uint64_t began = gti_now();; gti_back_off(gti_now() - began)) {
+    *result = (gti_result){0};
+    for (uint64_t began = gti_now();
+         gti_census_poll(rig->census, call, result, commands) == GTI_WAITING;
+         gti_back_off(gti_now() - began)) {
         gti_submit(gti_set_of(gti_backend_by_id(rig->row_backend)), false);
-        if (gti_census_poll(rig->census, result, commands) != GTI_WAITING)
-            return GPUTIME_OK;
         if ((double)(gti_now() - began) >= rig->timeout_ms * 1e6)
             return gti_bench_fail(bench, GPUTIME_PENDING, GTI_RIG_TIMED_OUT);
     }
+    return GPUTIME_OK;
 }
 
-static gputime_status take(gti_bench *bench, const gti_bench_work *work, gti_reading *reading) {
+static gputime_status take(gti_bench *bench, const gti_bench_work *work, size_t calls,
+                           gti_reading *reading) {
     const gti_rig *rig = &bench->rig;
-    *reading = (gti_reading){0};
+    *reading = (gti_reading){.calls = calls};
     gputime_status status = enqueue(bench, work, reading);
     if (rig->shares_host)
         nanosleep(&(struct timespec){.tv_nsec = HEAD_START_NS}, NULL);
@@ -157,46 +166,87 @@ static gputime_status take(gti_bench *bench, const gti_bench_work *work, gti_rea
     return status;
 }
 
+static gputime_status status_of(gti_bench *bench, const gti_failure *failure) {
+    switch (failure->drop) {
+    case GPUTIME_DROP_NONE:
+        return GPUTIME_OK;
+    case GPUTIME_DROP_EMPTY:
+        return nothing_enqueued(bench);
+    case GPUTIME_DROP_RECORDS_LOST:
+    case GPUTIME_DROP_UNRECORDED:
+        bench->unrecorded = *failure;
+        return failure->status;
+    default:
+        return gti_raise_failure(bench->name, failure);
+    }
+}
+
 static gputime_status take_by_census(gti_bench *bench, const gti_bench_work *work,
                                      gti_reading *reading) {
     gti_result result;
     bool sound = false;
     for (int tries = 0; !sound && tries < DOUBTED_SAMPLES; tries++) {
-        result = (gti_result){0};
-        gputime_status status = take(bench, work, reading);
+        gputime_status status = take(bench, work, 1, reading);
         if (status == GPUTIME_OK)
-            status = await_census(bench, &result, &reading->commands);
+            status = await_census(bench, 0, &result, &reading->commands);
         if (status != GPUTIME_OK)
             return status;
         sound = gti_census_review(bench->rig.census);
     }
     bench->left_out |= !sound;
     reading->ns = (double)result.duration_ns;
-    switch (result.failure.drop) {
-    case GPUTIME_DROP_NONE:
-        return GPUTIME_OK;
-    case GPUTIME_DROP_EMPTY:
-        return nothing_enqueued(bench);
-    case GPUTIME_DROP_RECORDS_LOST:
-        bench->unrecorded = result.failure;
-        return result.failure.status;
-    default:
-        return gti_raise_failure(bench->name, &result.failure);
+    return status_of(bench, &result.failure);
+}
+
+static bool can_queue(const gti_bench *bench, const gti_bench_work *work) {
+    const gti_rig *rig = &bench->rig;
+    return rig->census && rig->may_queue && !work->set_up && !bench->overlaps &&
+           gti_census_is_simple(rig->census);
+}
+
+/* A kernel that finds the device idle can be 1% slower than in a program that keeps it fed. The
+ * readings hold only if can_queue still does. */
+static gputime_status take_queued(gti_bench *bench, const gti_bench_work *work, double *readings,
+                                  size_t count) {
+    gti_reading all;
+    gputime_status status = take(bench, work, count, &all);
+    gti_failure failure = {0};
+    uint64_t ended_ns = 0;
+    for (size_t call = 0; status == GPUTIME_OK && call < count; call++) {
+        gti_result result;
+        status = await_census(bench, call, &result, &all.commands);
+        if (result.failure.drop)
+            failure = result.failure;
+        else
+            bench->overlaps |= result.start_ns < ended_ns;
+        ended_ns = result.end_ns;
+        readings[call] = (double)result.duration_ns;
     }
+    if (status != GPUTIME_OK)
+        return status;
+    gti_census_review(bench->rig.census);
+    return can_queue(bench, work) ? status_of(bench, &failure) : GPUTIME_OK;
 }
 
 gputime_status gti_bench_read(gti_bench *bench, const gti_bench_work *work, gti_reading *reading) {
-    return bench->rig.census ? take_by_census(bench, work, reading) : take(bench, work, reading);
+    return bench->rig.census ? take_by_census(bench, work, reading) : take(bench, work, 1, reading);
 }
 
 gputime_status gti_bench_batch(gti_bench *bench, const gti_bench_work *work, double *readings,
                                size_t count) {
+    if (count > 1 && can_queue(bench, work)) {
+        gputime_status status = take_queued(bench, work, readings, count);
+        if (status != GPUTIME_OK || can_queue(bench, work))
+            return status;
+    }
     unsigned failures = 0;
     for (size_t have = 0; have < count;) {
         gti_reading reading;
         gputime_status status = gti_bench_read(bench, work, &reading);
         if (status != GPUTIME_OK)
             return status;
+        if (reading.gate_failed && !bench->rig.gated) /* its readings need no gate */
+            gti_watchdog_stop(&bench->watchdog);
         if (!reading.gate_failed)
             readings[have++] = reading.ns;
         failures = reading.gate_failed ? failures + 1 : 0;

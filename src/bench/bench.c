@@ -139,7 +139,7 @@ static void add_row(job *run, const double *samples) {
     double work = run->options.work;
     const char *unit = work > 0 ? run->options.work_unit : NULL;
     if (!unit && stats.work_unit[0]) { /* the function added its own */
-        work = stats.work / (double)stats.count;
+        work = stats.work / (double)run->bench.calls;
         unit = stats.work_unit;
     }
     if (run->result.median_ns > 0)
@@ -174,6 +174,7 @@ static gputime_status sample(job *run) {
     const gti_rig *rig = &run->bench.rig;
     gputime_bench_result *result = &run->result;
     gputime_take_stats(run->bench.timer, &(gputime_stats)GPUTIME_STATS_INIT);
+    run->bench.calls = 0;
     double *samples;
     gti_sampler sampler = {.draw = draw,
                            .now = now,

@@ -8,8 +8,9 @@
 
 #include <math.h>
 
-enum { MOST_CALLS = 7, LEAST_PATIENCE_NS = 2000000, ENDS_GAPS = 3 };
+enum { MOST_CALLS = 7, LEAST_PATIENCE_NS = 2000000, ENDS_GAPS = 2 };
 static const double CLOCKS_DIFFER = 0.01;
+static const double TIDYING_SHARE = 0.125; /* of the time that launches took, in the next wait */
 
 /* Takes a reading, and says how much more the second method read. */
 typedef gputime_status (*comparison)(gti_bench *, const gti_bench_work *, gti_reading *,
@@ -42,22 +43,21 @@ static gputime_status by_waiting(gti_bench *bench, const gti_bench_work *work, g
             return gti_raise_failure(bench->name, &failure);
         waits_ns[i] = (double)(gti_now() - began);
     }
-    *excess_ns = waits_ns[0] - waits_ns[1];
+    *excess_ns = waits_ns[0] - waits_ns[1] - TIDYING_SHARE * reading->host_ns;
     return GPUTIME_OK;
 }
 
 static gputime_status repeat(comparison compare, gti_bench *bench, const gti_bench_work *work,
-                             gputime_bench_result *result) {
+                             gti_reading *last, gputime_bench_result *result) {
     double least_ns = INFINITY;
     for (int call = 0; call < MOST_CALLS; call++) {
-        gti_reading reading;
         double excess_ns = 0;
-        gputime_status status = compare(bench, work, &reading, &excess_ns);
+        gputime_status status = compare(bench, work, last, &excess_ns);
         if (status != GPUTIME_OK)
             return status;
         result->warm_up_samples++;
-        double gaps_ns = (double)(reading.commands + ENDS_GAPS) * bench->rig.gap_ns;
-        if (excess_ns <= gaps_ns + CLOCKS_DIFFER * reading.ns)
+        double gaps_ns = (double)(last->commands + ENDS_GAPS) * bench->rig.gap_ns;
+        if (excess_ns <= gaps_ns + CLOCKS_DIFFER * last->ns)
             return GPUTIME_OK;
         least_ns = fmin(least_ns, excess_ns);
     }
@@ -75,9 +75,13 @@ static gputime_status check_by_bracket(gti_bench *bench, const gti_bench_work *w
         status = gputime_keep_samples(bench->bracket, 1);
     if (status == GPUTIME_OK && bench->rig.close_gate)
         status = gti_bench_start_gating(bench, LEAST_PATIENCE_NS + 2 * (uint64_t)earlier->host_ns);
+    gti_reading last = *earlier;
     if (status == GPUTIME_OK)
-        status = repeat(by_bracket, bench, work, result);
-    gti_watchdog_stop(&bench->watchdog);
+        status = repeat(by_bracket, bench, work, &last, result);
+    /* The gate lets commands run together that the host launches apart. But it also parts those on
+     * the stream from others that do not wait for it. */
+    if (last.ns >= earlier->ns)
+        gti_watchdog_stop(&bench->watchdog);
     gputime_destroy(bench->bracket);
     bench->bracket = NULL;
     return status;
@@ -89,7 +93,8 @@ gputime_status gti_bench_check(gti_bench *bench, const gti_bench_work *work,
         return check_by_bracket(bench, work, earlier, result);
     if (!bench->rig.wait_for_device)
         return GPUTIME_OK;
-    gputime_status status = repeat(by_waiting, bench, work, result);
+    gti_reading last;
+    gputime_status status = repeat(by_waiting, bench, work, &last, result);
     bench->waits_for_device = result->unexplained_ns > 0;
     return status;
 }

@@ -29,9 +29,10 @@ struct gti_census {
     gti_site own;
     uint16_t caller;
     phase phase;
-    gti_ledger *ledger;
+    gti_ledger *ledgers[GTI_CENSUS_CALLS];
+    size_t call;
     uint64_t sample, began_ns, returned_ns, ended_ns;
-    bool left_out;
+    bool left_out, uses_other_streams;
     source sources[MAX_SOURCES];
 };
 
@@ -72,17 +73,18 @@ void gti_census_close(gti_census *census) {
         atomic_fetch_sub(&gti_launches_matter, 1);
     }
     gti_release(&gti_claims_lock);
-    if (census->ledger)
-        gti_ledger_free(gti_ledger_recycle(census->ledger));
+    for (size_t call = 0; call < GTI_CENSUS_CALLS && census->ledgers[call]; call++)
+        gti_ledger_free(gti_ledger_recycle(census->ledgers[call]));
     free(census);
 }
 
-bool gti_census_begin(gti_census *census, gti_failure *failure) {
-    gti_ledger *ledger = census->ledger ? gti_ledger_recycle(census->ledger) : NULL;
-    census->ledger = ledger ? ledger : calloc(1, sizeof *ledger);
-    if (!census->ledger)
+bool gti_census_begin(gti_census *census, size_t call, gti_failure *failure) {
+    gti_ledger **ledger = &census->ledgers[call];
+    if (!*ledger && !(*ledger = calloc(1, sizeof **ledger)))
         return gti_fail_memory(failure);
+    gti_ledger_recycle(*ledger); /* it was settled in the round before, so it stays */
     gti_acquire(&gti_claims_lock);
+    census->call = call;
     census->sample++;
     census->began_ns = gti_now();
     census->phase = CALLING;
@@ -116,10 +118,14 @@ void gti_census_end(gti_census *census) {
     gti_release(&gti_claims_lock);
 }
 
-gti_progress gti_census_poll(gti_census *census, gti_result *result, uint64_t *commands) {
-    gti_progress progress = gti_ledger_read(census->ledger, result);
-    if (progress == GTI_MEASURED)
-        *commands = census->ledger->commands;
+gti_progress gti_census_poll(gti_census *census, size_t call, gti_result *result,
+                             uint64_t *commands) {
+    gti_ledger *ledger = census->ledgers[call];
+    gti_progress progress = gti_ledger_read(ledger, result);
+    if (progress == GTI_WAITING)
+        atomic_store_explicit(&ledger->awaited_ns, gti_now(), memory_order_relaxed);
+    else
+        *commands = ledger->commands;
     return progress;
 }
 
@@ -148,6 +154,15 @@ bool gti_census_review(gti_census *census) {
     }
     gti_release(&gti_claims_lock);
     return sound;
+}
+
+bool gti_census_is_simple(gti_census *census) {
+    gti_acquire(&gti_claims_lock);
+    bool simple = !census->uses_other_streams;
+    EACH_SOURCE (each, census)
+        simple &= is_unrelated(each);
+    gti_release(&gti_claims_lock);
+    return simple;
 }
 
 bool gti_census_left_out(gti_census *census) {
@@ -180,12 +195,15 @@ static bool runs_a_benchmark(uint16_t thread) {
 }
 
 static bool is_caused(gti_census *census, uint16_t thread, const gti_site *site) {
-    if (thread == census->caller)
+    if (thread == census->caller) {
+        census->uses_other_streams |= !gti_same_stream(site, &census->own);
         return census->phase == CALLING;
-    source *from = source_of(census, thread, site);
-    from->heard_in = census->sample;
+    }
     /* Two benchmarks may pause in step, and would then take each other for workers. */
-    if (is_unrelated(from) || runs_a_benchmark(thread)) {
+    source *from = runs_a_benchmark(thread) ? NULL : source_of(census, thread, site);
+    if (from)
+        from->heard_in = census->sample;
+    if (!from || is_unrelated(from)) {
         census->left_out = true;
         return false;
     }
@@ -205,7 +223,7 @@ void gti_censuses_hear(const gti_actor *launcher, const gti_site *site, gti_clai
     for (gti_census *census = censuses; census; census = census->next)
         if (census->phase != BETWEEN && census->own.api == site->api &&
             is_caused(census, launcher ? launcher->number : 0, site))
-            claim(census->ledger, call);
+            claim(census->ledgers[census->call], call);
 }
 
 void gti_censuses_forget(void) {

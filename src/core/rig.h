@@ -25,6 +25,7 @@ typedef struct gti_rig {
     bool shares_host; /* its device is the host's cores, where polling would slow a short command */
     /* Gives the readings in place of the timer. The row's backend's `submit` makes it progress. */
     struct gti_census *census;
+    bool may_queue; /* simple work, as the census says, needs no `separate` and no wait */
     void *state;
 
     /* Before each sample: clears the cache if asked to, and keeps earlier work from overlapping. */

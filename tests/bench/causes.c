@@ -81,6 +81,35 @@ START_TEST(work_on_another_stream_counts_joined_or_not) {
 }
 END_TEST
 
+static void fork_slowly(void) {
+    cuda_order(stream, other_stream);
+    cuda_spin(stream, OTHER_NS);
+    sleep_ns(200 * US);
+    spin_aside();
+    cuda_order(other_stream, stream);
+}
+
+START_TEST(branches_run_together_however_slow_the_host) {
+    gputime_bench_result result = bench((job){.enqueue = fork_slowly});
+    ASSERT_TIME((uint64_t)result.median_ns, OTHER_NS, 2 * SLACK);
+}
+END_TEST
+
+static unsigned calls;
+
+static void fork_later(void) {
+    if (++calls < 6)
+        spin_here();
+    else
+        fork_without_joining();
+}
+
+START_TEST(work_that_spreads_later_counts) {
+    calls = 0;
+    assert_reads(bench((job){.enqueue = fork_later}), OWN_NS + OTHER_NS, 0);
+}
+END_TEST
+
 static unsigned overlaps;
 
 static void count_busy_streams(void) {
@@ -289,6 +318,7 @@ Suite *test_suite(void) {
     Suite *suite = cuda_suite(
         "what a benchmark's function causes", true,
         TESTS(work_on_another_stream_counts_joined_or_not,
+              branches_run_together_however_slow_the_host, work_that_spreads_later_counts,
               a_sample_begins_after_all_the_work_of_the_one_before,
               events_hold_joined_work_and_dispute_the_rest,
               time_that_no_record_explains_is_disputed, a_slow_host_is_no_dispute,

@@ -64,6 +64,18 @@ START_TEST(it_reads_the_kernel_alone) {
 }
 END_TEST
 
+static int spin_and_count(void *user, gputime_timer *recording) {
+    (void)user;
+    cuda_spin(stream, 10 * US);
+    return gputime_add_work(recording, 1000, "B");
+}
+
+START_TEST(work_that_the_function_adds_is_of_one_call) {
+    ASSERT_OK(bench(_i, spin_and_count));
+    ck_assert_double_eq_tol(result.work_per_second * result.median_ns / 1e9, 1000, 0.001);
+}
+END_TEST
+
 START_TEST(clearing_the_cache_is_untimed) {
     options.flags = GPUTIME_BENCH_COLD_CACHE;
     ASSERT_OK(bench(_i, spin));
@@ -233,9 +245,10 @@ END_TEST
 Suite *test_suite(void) {
     Suite *suite =
         cuda_suite("benchmarks on CUDA", true, NULL,
-                   TESTS(it_reads_the_kernel_alone, clearing_the_cache_is_untimed,
-                         work_that_synchronises_never_hangs, work_that_enqueues_nothing_is_an_error,
-                         a_capture_is_refused_and_survives, the_current_context_stays));
+                   TESTS(it_reads_the_kernel_alone, work_that_the_function_adds_is_of_one_call,
+                         clearing_the_cache_is_untimed, work_that_synchronises_never_hangs,
+                         work_that_enqueues_nothing_is_an_error, a_capture_is_refused_and_survives,
+                         the_current_context_stays));
     if (suite && cuda_standin()) {
         add_cuda_test(suite, true, a_fault_ends_the_run, MEASURES);
         add_cuda_test(suite, true, a_stuck_stream_ends_at_the_time_out, MEASURES);

@@ -35,10 +35,11 @@ static int attribute(cudaDeviceAttr which) {
     return value;
 }
 
-// If launched as a dependent kernel, it waits for the one before and lets the next one start.
-static __global__ void spin(uint64_t ns) {
+// If launched as a dependent kernel, it may wait for the one before, and lets the next one start.
+static __global__ void spin(uint64_t ns, bool waits) {
 #if __CUDA_ARCH__ >= 900
-    cudaGridDependencySynchronize();
+    if (waits)
+        cudaGridDependencySynchronize();
     cudaTriggerProgrammaticLaunchCompletion();
 #endif
     uint64_t start, now;
@@ -48,15 +49,31 @@ static __global__ void spin(uint64_t ns) {
     while (now - start < ns);
 }
 
-START_TEST(a_dependent_kernel_does_not_start_in_the_sample_before) {
+static bool has_dependent_launch() {
+    return attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
+}
+
+static void launch_dependent(bool waits) {
     cudaLaunchAttribute early = {};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    early.val.programmaticStreamSerializationAllowed =
-        attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
+    early.val.programmaticStreamSerializationAllowed = has_dependent_launch();
     cudaLaunchConfig_t config = {dim3(1), dim3(1), 0, stream, &early, 1};
-    gputime_bench_result result =
-        bench([&] { cudaLaunchKernelEx(&config, spin, 100 * US); }, flags_of(_i));
+    cudaLaunchKernelEx(&config, spin, 100 * US, waits);
+}
+
+START_TEST(a_dependent_kernel_does_not_start_in_the_sample_before) {
+    gputime_bench_result result = bench([] { launch_dependent(true); }, flags_of(_i));
     ASSERT_TIME(static_cast<uint64_t>(result.median_ns), 100 * US, SLACK);
+}
+END_TEST
+
+START_TEST(dependent_kernels_of_one_call_run_together) {
+    action pair = [] {
+        launch_dependent(false);
+        launch_dependent(false);
+    };
+    ASSERT_TIME(static_cast<uint64_t>(bench(pair, flags_of(_i)).median_ns),
+                (has_dependent_launch() ? 100 : 200) * US, SLACK);
 }
 END_TEST
 
@@ -86,14 +103,16 @@ START_TEST(a_cold_cache_is_clean) {
     uint4 *filler = new_zeros(4 * cache);
     action read = [&] { read_all<<<2048, 256, 0, stream>>>(data, cache / 2); };
     for (int i = 0; i < 100; i++) {
+        RUNTIME_OK(cudaMemsetAsync(filler, 0, 4 * cache, stream));
         read_all<<<2048, 256, 0, stream>>>(filler, 4 * cache);
         ASSERT_OK(gputime_start(timer, gputime_cuda_busy(stream)));
         read();
         ASSERT_OK(gputime_stop(timer));
     }
+    settled(timer);
     double clean_ns = gputime_percentile_ms(timer, 50) * 1e6;
-    ck_assert_double_eq_tol(bench(read, GPUTIME_BENCH_COLD_CACHE | flags_of(_i)).median_ns,
-                            clean_ns, 0.08 * clean_ns);
+    double cold_ns = bench(read, GPUTIME_BENCH_COLD_CACHE | flags_of(_i)).median_ns;
+    ck_assert_double_eq_tol(cold_ns, clean_ns, 0.08 * clean_ns);
 }
 END_TEST
 
@@ -126,7 +145,8 @@ START_TEST(a_conditional_node_is_counted_or_disputed) {
     RUNTIME_OK(cudaGraphConditionalHandleCreate(&branch.conditional.handle, graph, 1,
                                                 cudaGraphCondAssignDefault));
     uint64_t ns = MS;
-    void *arguments[] = {&ns};
+    bool waits = false;
+    void *arguments[] = {&ns, &waits};
     cudaKernelNodeParams kernel = {
         reinterpret_cast<void *>(spin), dim3(1), dim3(1), 0, arguments, nullptr};
     cudaGraphNode_t first, node;
@@ -144,6 +164,7 @@ END_TEST
 Suite *test_suite(void) {
     const TTest *const each[] = {
         a_dependent_kernel_does_not_start_in_the_sample_before,
+        dependent_kernels_of_one_call_run_together,
         a_cold_cache_is_clean,
         a_cold_cache_holds_no_persisting_lines,
 #if CUDART_VERSION >= 13000

@@ -16,7 +16,7 @@
 #include <stdlib.h>
 
 enum { GRAPH_KERNELS = 200, GRAPH_RUNS = 5, CYCLES_NS = 20000, READERS = 256, READ_BYTES = 16 };
-enum { GAP_NS = 4000 };
+enum { GAP_NS = 7000 };
 
 /* `cycles` stores how many cycles its multiprocessor counts in CYCLES_NS, and then the least step
  * of the device's clock. `read` loads READ_BYTES in each thread; its store only keeps the load. */
@@ -324,6 +324,7 @@ bool gti_open_cuda_rig(gti_rig *rig, uint64_t flags, gti_failure *failure) {
     rig->stream.backend = GPUTIME_BACKEND_CUDA_SPAN;
     rig->gap_ns = GAP_NS;
     rig->separate = cold ? clear_cache : wait_for_stream;
+    rig->may_queue = !cold;
     rig->close_gate = close_gate;
     rig->open_gate = open_gate;
     rig->is_throttled = is_throttled;
