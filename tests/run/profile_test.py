@@ -1,8 +1,9 @@
 """Attribution of OpenCL commands under `gputime run`, against the events' own timestamps."""
 
 import json
+import subprocess
 
-from tests.run.harness import BIN, Case, main
+from tests.run.harness import BIN, Case, main, skip_everything
 
 PROGRAM = BIN / "run_profiled"
 REGIONS = ("step", "step/forward", "step/backward", "step/worker")
@@ -72,4 +73,6 @@ class Attribution(Case):
 
 
 if __name__ == "__main__":
+    if subprocess.run([BIN / "run_opencl", "available"]).returncode == 77:
+        skip_everything("no OpenCL device")
     main()
