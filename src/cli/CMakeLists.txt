@@ -1,5 +1,5 @@
-add_executable(gputime_command main.c compare.c inputs.c load.c report.c doctor/apart.c
-                               doctor/doctor.c doctor/exam.c)
+add_executable(gputime_command main.c compare.c inputs.c load.c report.c view.c
+                               doctor/apart.c doctor/doctor.c doctor/exam.c)
 add_executable(gputime::command ALIAS gputime_command)
 set_target_properties(gputime_command PROPERTIES OUTPUT_NAME gputime)
 target_link_libraries(gputime_command PRIVATE gputime_results)

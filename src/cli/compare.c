@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/load.h"
 #include "results/change.h"
+#include "runtime/save.h"
 
 #include <errno.h>
 #include <math.h>
@@ -26,6 +27,7 @@ static const struct outcome {
 typedef struct comparison {
     double threshold;
     gti_grid *table;
+    gti_labels labels;
     gti_tree warnings; /* a set, so that each is given once */
     size_t counts[OUTCOMES];
     size_t pairs, scarce, incomplete, by_mean;
@@ -108,13 +110,12 @@ static void add_cells(comparison *all, const gti_row *old, const gti_row *new) {
 }
 
 static bool same_api(const gti_row_key *a, const gti_row_key *b) {
-    return strcmp(a->api, b->api) == 0;
+    return a->command == b->command && strcmp(a->api, b->api) == 0;
 }
 
-static bool always(const gti_row_key *a, const gti_row_key *b) {
-    (void)a;
-    (void)b;
-    return true;
+/* A kernel is never compared with a region of the same name. */
+static bool same_kind(const gti_row_key *a, const gti_row_key *b) {
+    return a->command == b->command;
 }
 
 /* The rows of one path, and for each new row the old one that it is compared with. */
@@ -139,17 +140,18 @@ static void pair_up(pairing *pairs, const gti_row *old_rows, const gti_row *new_
 
 static void compare_path(comparison *all, const gti_node *before, const gti_node *after) {
     const gti_row *old_rows = before ? before->rows : NULL;
+    const char *name = gti_label_of(&all->labels, after->name);
     pairing pairs = {0};
     pair_up(&pairs, old_rows, after->rows, gti_same_model);
     pair_up(&pairs, old_rows, after->rows, gti_same_meaning);
     pair_up(&pairs, old_rows, after->rows, same_api);
-    pair_up(&pairs, old_rows, after->rows, always);
+    pair_up(&pairs, old_rows, after->rows, same_kind);
 
     if (!old_rows && !after->rows)
         gti_grid_line(all->table, after->depth - 1, after->name, "");
     const gti_row *const *partner = pairs.partner;
     for (const gti_row *new = after->rows; new; new = new->next, partner++) {
-        gti_grid_row(all->table, after, new);
+        gti_grid_row(all->table, name, after, new);
         add_cells(all, *partner, new);
         if (*partner)
             warn_of_differences(all, after->name, &(*partner)->key, &new->key);
@@ -158,7 +160,7 @@ static void compare_path(comparison *all, const gti_node *before, const gti_node
     for (const gti_row *old = old_rows; old; old = old->next, taken++) {
         if (*taken)
             continue;
-        gti_grid_row(all->table, before, old);
+        gti_grid_row(all->table, name, before, old);
         add_cells(all, old, NULL);
     }
 }
@@ -184,6 +186,15 @@ static void compare_trees(comparison *all, const gti_tree *before, const gti_tre
                                      : NULL;
         compare_path(all, ancestors[node->depth], node);
     }
+}
+
+static void label_commands(gti_labels *labels, const gti_tree *before, const gti_tree *after) {
+    if (!gti_is_profile(before) && !gti_is_profile(after))
+        return;
+    labels->demangle = gti_demangler_for(after); /* which has the paths of both */
+    gti_labels_add_commands(labels, before);
+    gti_labels_add_commands(labels, after);
+    gti_labels_settle(labels);
 }
 
 static void print_summary(const comparison *all) {
@@ -234,9 +245,11 @@ static int compare_results(const gti_results *before, gti_results *after, double
     }
     comparison all = {.threshold = threshold,
                       .table = gti_grid_create(columns, sizeof columns / sizeof *columns)};
+    label_commands(&all.labels, &before->tree, &after->tree);
     compare_trees(&all, &before->tree, &after->tree);
     gti_out *out = gti_standard_output();
     gti_grid_finish(all.table, out);
+    gti_labels_finish(&all.labels, out);
     int error = gti_out_finish(out);
     print_summary(&all);
     (void)fflush(stdout); /* so that the warnings come last in a log */

@@ -1,6 +1,8 @@
 /* gputime report */
 #include "cli/commands.h"
 #include "cli/load.h"
+#include "cli/view.h"
+#include "runtime/save.h"
 
 #define GTI_FORMAT(id, name, extension, put) "|" name
 static const char format_names[] =
@@ -8,12 +10,16 @@ static const char format_names[] =
     ;
 
 static int report_main(int argc, char **argv) {
-    static const struct option options[] = {{"format", required_argument, NULL, 'f'},
-                                            GTI_LAST_OPTIONS};
+    static const struct option options[] = {
+        {"format", required_argument, NULL, 'f'}, GTI_VIEW_OPTIONS, GTI_LAST_OPTIONS};
     const gti_format *format = gti_format_by_id(GPUTIME_TABLE);
-    while (gti_next_option(argc, argv, GTI_OPTIONS("f:"), options) != -1)
-        if (!(format = gti_format_named(optarg)))
+    gti_view view = {0};
+    for (int option; (option = gti_next_option(argc, argv, GTI_OPTIONS("f:"), options)) != -1;)
+        if (!gti_take_view_option(&view, option) && !(format = gti_format_named(optarg)))
             return gti_wrong_call("unknown format '%s'; use %s", optarg, format_names + 1);
+    bool picks_kernels = view.flat || view.has_top;
+    if (picks_kernels && format->id != GPUTIME_TABLE)
+        return gti_wrong_call("--flat and --top are for the table; %s has every row", format->name);
     if (optind == argc)
         return gti_wrong_call("no report given");
 
@@ -21,8 +27,13 @@ static int report_main(int argc, char **argv) {
     bool done = gti_load_reports(&results, argv + optind, (size_t)(argc - optind));
     if (done) {
         gti_report report = gti_results_report(&results);
+        report.view = view;
+        report.demangle = gti_demangler_for(&results.tree);
         format->put(gti_standard_output(), &report);
         done = gti_check_output(gti_out_finish(gti_standard_output()));
+        if (picks_kernels && !gti_flat_commands(&results.tree))
+            gti_complain("warning: the report holds no kernels for --flat or --top; record them "
+                         "with 'gputime run' or GPUTIME_ATTRIBUTION=on");
     }
     gti_results_free(&results);
     return done ? GTI_EXIT_OK : GTI_EXIT_ERROR;
@@ -30,17 +41,17 @@ static int report_main(int argc, char **argv) {
 
 const gti_subcommand gti_report_command = {
     .name = "report",
-    .arguments = "[--format table|json|csv] REPORT...",
+    .arguments = "[--format table|json|csv] [--flat] [--top N] [--all] REPORT...",
     .summary = "Shows saved reports, and merges those of several ranks",
     .help = "Each REPORT is a JSON report, a folder of them, or - for standard input. With more\n"
             "than one, each region also gets the min, mean and max of the ranks' totals, the\n"
             "imbalance and the slowest rank. Merged JSON is a report too.\n"
             "\n"
             "Options:\n"
-            "  -f, --format FORMAT  table (the default), json or csv\n"
-            "\n"
+            "  -f, --format FORMAT  table (the default), json or csv\n" GTI_VIEW_HELP "\n"
             "Examples:\n"
             "  gputime report run.json\n"
+            "  gputime report --flat --top 10 run.json\n"
             "  GPUTIME_REPORT=run-%r.json mpirun -n 4 ./solver && gputime report run-*.json\n"
             "  gputime report --format csv reports/ > all.csv\n",
     .main = report_main,

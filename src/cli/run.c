@@ -1,6 +1,7 @@
 /* gputime run */
 #include "cli/run.h"
 
+#include "cli/view.h"
 #include "core/interception.h"
 #include "platform/clock.h"
 #include "platform/file.h"
@@ -27,6 +28,7 @@ static struct {
     char *report, *trace; /* NULL if not asked for */
     gti_skipping skipping;
     bool no_nvtx;
+    gti_view view;
     char folder[PATH_MAX];
     gti_notes notes;
 } job;
@@ -141,9 +143,9 @@ static void explain(const gti_gathered *gathered, int status) {
     for (const gti_node *note = job.notes.lines.first_top; note; note = note->next_sibling)
         gti_complain("%s", note->name);
     gti_explain_skipping(gathered);
-    if (!gti_has_commands(&gathered->results.tree) && gathered->results.tree.cut)
+    if (!gti_flat_commands(&gathered->results.tree) && gathered->results.tree.cut)
         gti_complain("no kernel or transfer was seen after %s", job.skipping.point);
-    else if (!gti_has_commands(&gathered->results.tree))
+    else if (!gti_flat_commands(&gathered->results.tree))
         explain_nothing(job.notes.lines.count > 0);
     if (WIFSIGNALED(status))
         gti_complain("%s was killed by signal %d (%s)%s; its work since its last save is missing",
@@ -157,8 +159,10 @@ static void explain(const gti_gathered *gathered, int status) {
 
 static gti_report report_of(const gti_gathered *gathered) {
     static char host[GTI_HOST_SIZE];
-    gti_report report = {
-        .tree = &gathered->results.tree, .origin = gti_own_origin(host), .largest_first = true};
+    gti_report report = {.tree = &gathered->results.tree,
+                         .origin = gti_own_origin(host),
+                         .largest_first = true,
+                         .view = job.view};
     const char *slash = strrchr(job.program[0], '/');
     report.origin.program = slash ? slash + 1 : job.program[0];
     report.origin.pid = job.command;
@@ -213,9 +217,11 @@ static int run_main(int argc, char **argv) {
                                             {"trace", required_argument, NULL, 't'},
                                             {"skip", required_argument, NULL, 's'},
                                             {"no-nvtx", no_argument, NULL, 'n'},
+                                            GTI_VIEW_OPTIONS,
                                             GTI_LAST_OPTIONS};
     for (int option;
          (option = gti_next_option(argc, argv, GTI_OPTIONS_FIRST("o:"), options)) != -1;) {
+        gti_take_view_option(&job.view, option);
         job.no_nvtx |= option == 'n';
         if (option == 's' && !gti_check_point(optarg, &job.skipping))
             return gti_wrong_call("--skip takes a region's name and a count, as in step:3, or a "
@@ -248,18 +254,19 @@ static int run_main(int argc, char **argv) {
 
 const gti_subcommand gti_run_command = {
     .name = "run",
-    .arguments = "[-o REPORT] [--trace FILE] [--skip POINT] [--no-nvtx] -- PROGRAM [ARG...]",
+    .arguments = "[-o REPORT] [OPTION...] -- PROGRAM [ARG...]",
     .summary = "Times the kernels and transfers of an unmodified program",
-    .help = "Works for CUDA and OpenCL. When the program ends, a table goes to standard error,\n"
-            "largest first. The program's input, output, exit code and signals pass through, and\n"
-            "its child processes are included. Its NVTX ranges are regions.\n"
+    .help = "Works for CUDA and OpenCL. When the program ends, a table goes to standard error:\n"
+            "how busy each device was, and each region with its largest kernels. NVTX ranges are\n"
+            "regions. The program's input, output, exit code and signals pass through, and its\n"
+            "child processes are included.\n"
             "\n"
             "Options:\n"
             "  -o, --output REPORT  also saves the report: .json, .csv, else a table\n"
             "      --trace FILE     writes a timeline that Perfetto opens\n"
             "      --skip NAME:N    leaves out all up to the Nth end of that region or range\n"
             "      --skip TIME      or the first 10s, 500ms or 2m\n"
-            "      --no-nvtx        ignores NVTX ranges\n"
+            "      --no-nvtx        ignores NVTX ranges\n" GTI_VIEW_HELP
             "In both file names %p is the command's process id, %h the host and %r the rank;\n"
             "- is standard output.\n"
             "\n"

@@ -14,8 +14,7 @@ char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
 
 /* NULL unless it is a C++ name. Free it. */
 static char *demangle(const char *name) {
-    int status;
-    char *plain = strncmp(name, "_Z", 2) == 0 ? __cxa_demangle(name, NULL, NULL, &status) : NULL;
+    char *plain = gti_demangle(__cxa_demangle, name);
     if (!plain || strlen(plain) <= GTI_MAX_NAME)
         return plain;
     free(plain);

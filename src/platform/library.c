@@ -36,3 +36,21 @@ bool gti_find_function(void *library, const char *name, void *slot) {
     memcpy(slot, &address, sizeof address);
     return address != NULL;
 }
+
+gti_demangler gti_find_demangler(void) {
+    static const char *const names[] = {"libstdc++.so.6", NULL};
+    gti_demangler found = NULL;
+    void *library = gti_open_library(names, NULL, 0);
+    if (library)
+        gti_find_function(library, "__cxa_demangle", (void *)&found);
+    return found;
+}
+
+bool gti_is_mangled(const char *name) {
+    return strncmp(name, "_Z", 2) == 0;
+}
+
+char *gti_demangle(gti_demangler demangle, const char *name) {
+    int status;
+    return demangle && gti_is_mangled(name) ? demangle(name, NULL, NULL, &status) : NULL;
+}

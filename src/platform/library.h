@@ -16,4 +16,13 @@ void *gti_open_library(const char *const *names, char *reason, size_t reason_siz
 /* Stores a function's address in the function pointer at `slot`; false if there is none. */
 bool gti_find_function(void *library, const char *name, void *slot);
 
+/* The C++ runtime's __cxa_demangle, loaded if need be; NULL if there is no such runtime. */
+typedef char *(*gti_demangler)(const char *name, char *buffer, size_t *size, int *status);
+gti_demangler gti_find_demangler(void);
+
+bool gti_is_mangled(const char *name);
+
+/* NULL unless it is a C++ name and there is a demangler. Free it. It loads nothing. */
+char *gti_demangle(gti_demangler, const char *name);
+
 #endif

@@ -1,1 +1,2 @@
-gputime_sources(csv.c units.c formats.c grid.c json.c out.c ranks.c shorten.c table.c)
+gputime_sources(abridge.c csv.c devices.c formats.c grid.c json.c labels.c notes.c out.c outline.c
+                profile.c ranks.c rows.c shorten.c table.c units.c)

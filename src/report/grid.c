@@ -16,12 +16,14 @@ enum {
 typedef struct cell {
     uint16_t length, width;
     uint8_t style, indent;
+    bool wide;
 } cell;
 
 struct gti_grid {
     const gti_column *columns;
     size_t column_count, next_column;
     size_t widths[GTI_MAX_COLUMNS]; /* 0 while a column is empty */
+    size_t wide_columns, widest_wide;
     char *text;
     size_t used, capacity;
     bool failed;
@@ -88,13 +90,16 @@ static void add_cell(gti_grid *grid, const char *text, cell head) {
     head.width = (uint16_t)width;
     memcpy(grid->text + grid->used, &head, sizeof head);
     grid->used += sizeof head + head.length;
-    size_t *widest = &grid->widths[grid->next_column++];
+    size_t *widest = head.wide ? &grid->widest_wide : &grid->widths[grid->next_column];
+    grid->next_column += head.wide ? grid->wide_columns : 1;
     *widest = larger(*widest, head.indent + width);
 }
 
-void gti_grid_line(gti_grid *grid, unsigned depth, const char *name, const char *mark) {
+void gti_grid_wide_line(gti_grid *grid, unsigned depth, const char *name, const char *mark,
+                        unsigned columns) {
     if (!grid)
         return;
+    grid->wide_columns = larger(grid->wide_columns, columns);
     char text[LONGEST_CELL + 1];
     gti_shorten(text, LONGEST_NAME, name);
     size_t length = strlen(text);
@@ -104,23 +109,36 @@ void gti_grid_line(gti_grid *grid, unsigned depth, const char *name, const char 
     }
     grid->next_column = 0;
     unsigned indent = depth < DEEPEST_INDENT / 2 ? 2 * depth : DEEPEST_INDENT;
-    add_cell(grid, text, (cell){.style = LINE_START, .indent = (uint8_t)indent});
+    add_cell(grid, text,
+             (cell){.style = LINE_START, .indent = (uint8_t)indent, .wide = columns > 1});
+}
+
+void gti_grid_line(gti_grid *grid, unsigned depth, const char *name, const char *mark) {
+    gti_grid_wide_line(grid, depth, name, mark, 1);
 }
 
 void gti_grid_cell(gti_grid *grid, const char *text, gti_style style) {
     add_cell(grid, text, (cell){.style = (uint8_t)style});
 }
 
-void gti_grid_row(gti_grid *grid, const gti_node *node, const gti_row *row) {
+void gti_grid_row(gti_grid *grid, const char *name, const gti_node *node, const gti_row *row) {
     bool ambiguous = false;
     for (const gti_row *other = node->rows; other; other = other->next)
         ambiguous |= other != row && strcmp(other->key.api, row->key.api) == 0 &&
-                     strcmp(other->key.measure, row->key.measure) == 0;
+                     strcmp(gti_meaning_of(&other->key), gti_meaning_of(&row->key)) == 0;
     char backend[LONGEST_CELL + 1];
-    gti_print(backend, sizeof backend, "%s %s%s%s", row->key.api, row->key.measure,
+    gti_print(backend, sizeof backend, "%s %s%s%s", row->key.api, gti_meaning_of(&row->key),
               ambiguous ? ", " : "", ambiguous ? row->key.device : "");
-    gti_grid_line(grid, node->depth - 1, node->name, "");
+    gti_grid_line(grid, node->depth - 1, name, "");
     gti_grid_cell(grid, backend, GTI_DIM);
+}
+
+/* What a wide name has beyond the first column. */
+static size_t width_beyond(const gti_grid *grid) {
+    size_t width = 0;
+    for (size_t i = 1; i < grid->wide_columns; i++)
+        width += grid->widths[i] ? grid->gap + grid->widths[i] : 0;
+    return width;
 }
 
 /* Columns move closer together before any name has to leave its line. */
@@ -138,6 +156,8 @@ static void lay_out(gti_grid *grid) {
     size_t wanted = names < GTI_PAGE_WIDTH / 3 ? names : GTI_PAGE_WIDTH / 3;
     grid->gap = wanted + figures + 2 * shown <= GTI_PAGE_WIDTH ? 2 : 1;
     figures += grid->gap * shown;
+    if (grid->widest_wide > names + width_beyond(grid))
+        names = grid->widest_wide - width_beyond(grid);
     size_t room = figures + NARROWEST_NAMES < GTI_PAGE_WIDTH ? GTI_PAGE_WIDTH - figures
                                                              : (size_t)NARROWEST_NAMES;
     grid->widths[0] = names < room ? names : room;
@@ -182,7 +202,7 @@ static void put_cell(gti_out *out, const gti_grid *grid, size_t column, const ch
                      const cell *head, size_t *owed) {
     static const char *const styles[] = {"",         "\033[1m",  "\033[2m",
                                          "\033[31m", "\033[32m", "\033[33m"};
-    size_t width = grid->widths[column];
+    size_t width = grid->widths[column] + (head->wide ? width_beyond(grid) : 0);
     if (column > 0 && width == 0)
         return;
     if (column == 0 && head->indent + head->width > width) {
@@ -212,7 +232,7 @@ static void put_grid(gti_out *out, gti_grid *grid) {
     for (size_t i = 0; i < grid->column_count; i++) {
         const char *title = grid->columns[i].title;
         uint16_t length = (uint16_t)strlen(title);
-        put_cell(out, grid, i, title, &(cell){length, length, GTI_BOLD, 0}, &owed);
+        put_cell(out, grid, i, title, &(cell){length, length, GTI_BOLD, 0, false}, &owed);
     }
     size_t column = 0;
     for (size_t at = 0; at < grid->used && !out->error;) {
@@ -222,7 +242,8 @@ static void put_grid(gti_out *out, gti_grid *grid) {
             gti_put(out, "\n");
             column = owed = 0;
         }
-        put_cell(out, grid, column++, grid->text + at + sizeof head, &head, &owed);
+        put_cell(out, grid, column, grid->text + at + sizeof head, &head, &owed);
+        column += head.wide ? grid->wide_columns : 1;
         at += sizeof head + head.length;
     }
     gti_put(out, "\n");

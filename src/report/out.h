@@ -65,6 +65,18 @@ const char *gti_format_rate(char cell[static GTI_CELL_SIZE], double per_second, 
  * and innermost template arguments first, any other its middle. */
 void gti_shorten(char *buffer, size_t size, const char *name);
 
+/* The bracket that a name's last character closes, if anything lies between them; else NULL. */
+const char *gti_find_parameters(const char *name, size_t length);
+
+static inline bool gti_continues_character(char byte) {
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* What a table calls a row's measure. */
+static inline const char *gti_meaning_of(const gti_row_key *key) {
+    return key->command ? "command" : key->measure;
+}
+
 /* ---- Cells in columns ---- */
 
 typedef struct gti_column {
@@ -85,9 +97,14 @@ gti_grid *gti_grid_create(const gti_column *, size_t count);
 /* Begins a line, indented by `depth` (0 at the top). `mark` follows the name, and may be "". */
 void gti_grid_line(gti_grid *, unsigned depth, const char *name, const char *mark);
 
-/* Begins a line with the node's name and a cell for the row's backend. The cell also names the
+/* The same, with a name that takes this many columns, so that the next cell goes after them. It is
+ * the same number for all such lines of a grid. */
+void gti_grid_wide_line(gti_grid *, unsigned depth, const char *name, const char *mark,
+                        unsigned columns);
+
+/* Begins a line with a name for the node, and a cell for the row's backend. The cell also names the
  * device where another row of the node would look the same. */
-void gti_grid_row(gti_grid *, const gti_node *, const gti_row *);
+void gti_grid_row(gti_grid *, const char *name, const gti_node *, const gti_row *);
 
 /* The line's next cell. Cells left out at the end of a line are empty. */
 void gti_grid_cell(gti_grid *, const char *text, gti_style);

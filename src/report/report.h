@@ -3,7 +3,7 @@
 #ifndef GTI_REPORT_H
 #define GTI_REPORT_H
 
-#include "report/out.h"
+#include "report/labels.h"
 
 /* Where a report comes from. Its strings are borrowed. */
 typedef struct gti_origin {
@@ -13,12 +13,35 @@ typedef struct gti_origin {
     bool partial;               /* saved along the way by a process that meant to save again */
 } gti_origin;
 
+/* Which table a profile gets. Zeroed, it is its regions and largest kernels, on one screen. */
+typedef struct gti_view {
+    bool flat;    /* the kernels alone, whatever their regions */
+    bool all;     /* every row, as a report that is no profile has it */
+    bool has_top; /* every region, with `top` kernels each */
+    uint64_t top;
+} gti_view;
+
 typedef struct gti_report {
     const gti_tree *tree;
     gti_origin origin;
     uint64_t ranks;     /* above 1, a row's `user` is its gti_spread, or NULL if none measured it */
     bool largest_first; /* a table sorts siblings by total time, not by first appearance */
+    gti_view view;
+    gti_demangler demangle; /* for the kernels' names in a profile's table; may be NULL */
 } gti_report;
+
+/* A profile has commands beneath regions, or says how a device spent its time. */
+bool gti_is_profile(const gti_tree *);
+
+/* The node under which each kernel and kind of transfer stands, whatever its region; or NULL. */
+const gti_node *gti_flat_commands(const gti_tree *);
+bool gti_is_flat_command(const gti_node *);
+
+/* Whether a row is of a kernel or a kind of transfer, there or beneath a region. */
+bool gti_is_command(const gti_node *, const gti_row *);
+
+bool gti_is_launched(const gti_row *);
+bool gti_same_device(const gti_row_key *, const gti_row_key *);
 
 typedef struct gti_format {
     gputime_format id;
@@ -54,7 +77,8 @@ typedef struct gti_spread {
 double gti_rank_mean(const gti_row *);
 double gti_imbalance(const gti_row *);
 
-/* The table of the spreads. */
-void gti_put_ranks(gti_out *, const gti_report *);
+/* The table of the spreads: of all rows, or of the few that the slowest rank makes longest. */
+void gti_put_ranks(gti_out *, const gti_report *, const gti_labels *);
+void gti_put_worst_ranks(gti_out *, const gti_report *);
 
 #endif

@@ -30,8 +30,7 @@ static bool fold(char *buffer, size_t size, const char *name, const char *parame
     return depth == 0;
 }
 
-/* The bracket that the name's last character closes, if anything lies between them. */
-static const char *find_parameters(const char *name, size_t length) {
+const char *gti_find_parameters(const char *name, size_t length) {
     int depth = 0;
     for (size_t i = length; name[length - 1] == ')' && i-- > 1;) {
         depth += (name[i] == ')') - (name[i] == '(');
@@ -41,17 +40,13 @@ static const char *find_parameters(const char *name, size_t length) {
     return NULL;
 }
 
-static bool continues_character(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 void gti_shorten(char *buffer, size_t size, const char *name) {
     size_t length = strlen(name);
     if (length < size) {
         memcpy(buffer, name, length + 1);
         return;
     }
-    const char *parameters = find_parameters(name, length);
+    const char *parameters = gti_find_parameters(name, length);
     for (int keep = DEEPEST; keep >= 0; keep--)
         if (fold(buffer, size, name, parameters, keep))
             return;
@@ -59,8 +54,8 @@ void gti_shorten(char *buffer, size_t size, const char *name) {
     size_t tail = size / 3;
     size_t head = size - tail - ELLIPSIS_LENGTH - 1;
     for (int i = 0; i < 3; i++) {
-        head -= continues_character(name[head]);
-        tail -= continues_character(name[length - tail]);
+        head -= gti_continues_character(name[head]);
+        tail -= gti_continues_character(name[length - tail]);
     }
     memcpy(stpcpy(mempcpy(buffer, name, head), ELLIPSIS), name + length - tail, tail + 1);
 }

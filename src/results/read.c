@@ -143,6 +143,10 @@ static bool read_use(gti_object object, gti_results *results) {
         !gti_add_within_range(&busy_ns, use.communication_ns) ||
         (double)busy_ns > (double)use.wall_ns * (1 + 1e-9))
         return gti_refuse(object.problem, "a device is busy for longer than its \"wall_ns\"");
+    if (!gti_read_integer(object, "busy_ns", GTI_OPTIONAL, &busy_ns))
+        return false;
+    if (busy_ns != gti_busy_ns(&use))
+        return gti_refuse(object.problem, "a device's \"busy_ns\" is not the sum of its parts");
     return gti_results_use(results, &use, object.problem);
 }
 

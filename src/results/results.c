@@ -1,7 +1,5 @@
 #include "results/results.h"
 
-#include "core/interception.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,15 +59,11 @@ bool gti_same_model(const gti_row_key *a, const gti_row_key *b) {
     return gti_same_meaning(a, b) && strcmp(a->device, b->device) == 0;
 }
 
-bool gti_has_commands(const gti_tree *tree) {
-    return gti_tree_find(tree, NULL, GTI_COMMANDS_PATH, strlen(GTI_COMMANDS_PATH)) != NULL;
-}
-
 gti_report gti_results_report(const gti_results *results) {
     return (gti_report){.tree = &results->tree,
                         .origin = results->origin,
                         .ranks = results->ranks,
-                        .largest_first = gti_has_commands(&results->tree)};
+                        .largest_first = gti_flat_commands(&results->tree) != NULL};
 }
 
 void gti_results_free(gti_results *results) {

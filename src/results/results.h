@@ -45,9 +45,6 @@ bool gti_same_model(const gti_row_key *, const gti_row_key *);
 /* The report that they make; it borrows them. */
 gti_report gti_results_report(const gti_results *);
 
-/* Whether it holds kernels or transfers that `gputime run` saw. */
-bool gti_has_commands(const gti_tree *);
-
 void gti_results_free(gti_results *);
 
 #endif

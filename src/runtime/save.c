@@ -48,19 +48,34 @@ static int deliver(const content *what, int (*write)(void *, const char *, size_
 }
 
 typedef struct formatted {
-    const gti_report *report;
+    gti_report report;
     const gti_format *format;
 } formatted;
 
+gti_demangler gti_demangler_for(const gti_tree *tree) {
+    const gti_node *commands = gti_flat_commands(tree);
+    const gti_node *node = commands ? commands->first_child : NULL;
+    while (node && !gti_is_mangled(node->name))
+        node = node->next_sibling;
+    return node ? gti_find_demangler() : NULL;
+}
+
+static formatted in_format(const gti_report *report, const gti_format *format) {
+    formatted job = {*report, format};
+    if (format->id == GPUTIME_TABLE && gti_is_profile(report->tree))
+        job.report.demangle = gti_demangler_for(report->tree);
+    return job;
+}
+
 static void put_formatted(gti_out *out, const void *user) {
     const formatted *job = user;
-    job->format->put(out, job->report);
+    job->format->put(out, &job->report);
 }
 
 int gti_write_report(FILE *file, const gti_report *report, const gti_format *format) {
+    formatted job = in_format(report, format);
     flockfile(file); /* so that two threads' reports do not mingle */
-    int error = deliver(&(content){put_formatted, &(formatted){report, format}},
-                        gti_write_to_stream, file, fileno(file));
+    int error = deliver(&(content){put_formatted, &job}, gti_write_to_stream, file, fileno(file));
     funlockfile(file);
     return error;
 }
@@ -74,7 +89,8 @@ int gti_save(const char *file, void (*put)(gti_out *, const void *user), const v
 }
 
 int gti_save_report(const char *file, const gti_report *report) {
-    content what = {put_formatted, &(formatted){report, gti_format_of_file(file)}};
+    formatted job = in_format(report, gti_format_of_file(file));
+    content what = {put_formatted, &job};
     return gti_replace_file(file, !report->origin.partial, send_to_descriptor, &what);
 }
 

@@ -14,6 +14,9 @@ gti_origin gti_own_origin(char host[static GTI_HOST_SIZE]);
 /* A gti_out's `write` for a FILE, which it flushes. */
 int gti_write_to_stream(void *file, const char *bytes, size_t length);
 
+/* What a table of this tree needs: NULL unless kernels have C++ names. Hold no lock. */
+gti_demangler gti_demangler_for(const gti_tree *);
+
 int gti_write_report(FILE *, const gti_report *, const gti_format *);
 
 /* gti_replace_file with what `put` writes. */

@@ -10,10 +10,10 @@ add_dependencies(cli_harness gputime_command)
 file(COPY reports DESTINATION .)
 set(command GPUTIME_COMMAND=$<TARGET_FILE:gputime_command>)
 
-foreach(name change compare doctor input merge mpirun samples usage)
+foreach(name change compare doctor input merge mpirun profile samples usage)
   gputime_test_program(cli_${name} SOURCES ${name}_test.c LIBRARIES cli_harness)
 endforeach()
-foreach(name compare doctor input merge samples usage)
+foreach(name compare doctor input merge profile samples usage)
   gputime_test(cli.${name} COMMAND test_cli_${name}
                ENVIRONMENT ${command} GPUTIME_SAMPLES=${CMAKE_CURRENT_BINARY_DIR}/reports/v1)
 endforeach()

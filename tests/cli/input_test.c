@@ -72,6 +72,9 @@ START_TEST(indents_order_and_line_ends_change_nothing) {
 }
 
 #define SPREAD(members) "\"across_ranks\": {" members "}, \"count\""
+#define DEVICE(members)                                                                            \
+    "\"devices\": [{\"api\": \"cuda\", \"compute_ns\": 5, \"transfer_ns\": 3, " members            \
+    "}], \"host\""
 static const edit harmful[] = {
     {"\"gputime\"", "\"other\"", "not a gputime report"},
     {"\"version\": 1", "\"version\": 2", "version 2"},
@@ -120,6 +123,16 @@ static const edit harmful[] = {
     {"[120, 1]", "[120, -1]", "must hold counts"},
     {"\"count\"", SPREAD("\"ranks\": 2, \"min_ns\": 1, \"max_ns\": 421"), "number of ranks"},
     {"\"count\"", SPREAD("\"ranks\": 1, \"min_ns\": 1, \"max_ns\": 2"), "does not agree"},
+    {"9.7", "9.7, \"uncounted\": -1", "\"uncounted\" must be a whole number"},
+    {"9.7", "9.7, \"commands\": 2.5", "\"commands\" must be a whole number"},
+    {"9.7", "9.7, \"unplaced\": true", "\"unplaced\" must be a whole number"},
+    {"9.7", "9.7, \"command\": 1", "\"command\" must be true or false"},
+    {"\"host\"", "\"devices\": {}, \"host\"", "\"devices\" must be an array"},
+    {"\"host\"", "\"devices\": [3], \"host\"", "must be an object"},
+    {"\"host\"", DEVICE("\"wall_ns\": 9"), "\"communication_ns\" is missing"},
+    {"\"host\"", DEVICE("\"communication_ns\": 0, \"wall_ns\": -9"), "\"wall_ns\" must be a whole"},
+    {"\"host\"", DEVICE("\"communication_ns\": 2, \"wall_ns\": 9"), "busy for longer"},
+    {"\"host\"", DEVICE("\"communication_ns\": 0, \"wall_ns\": 9, \"busy_ns\": 7"), "not the sum"},
 };
 
 START_TEST(a_harmful_edit_is_refused_with_its_cause) {

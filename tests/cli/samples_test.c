@@ -1,12 +1,12 @@
-/* The reports in reports/v1/ were written by release 0.1.0. Every later build must read all that
- * is in them, so they are never changed or made again. */
+/* The reports in reports/v1/ were written by release 0.1.0, and the profile by 0.2.0. Every later
+ * build must read all that is in them, so they are never changed or made again. */
 #include "chance.h"
 #include "fuzz.h"
 #include "harness.h"
 
 #include <string.h>
 
-static const char *const samples[] = {"process", "partial", "merged", "empty"};
+static const char *const samples[] = {"process", "partial", "merged", "empty", "profile"};
 enum { SAMPLES = sizeof samples / sizeof *samples };
 
 static json_t *from_sample(const char *command, const char *name) {
@@ -56,7 +56,8 @@ START_TEST(the_samples_have_every_key_of_version_1) {
         "floor_ns work work_unit work_ns work_per_second mixed_units histogram across_ranks "
         "imbalance slowest_rank slowest_host slowest_file empty limit memory refused driver "
         "device_fault command_failed bad_timestamps mixed_devices capture context_lost fork "
-        "records_lost overrun overlap unclosed; do "
+        "records_lost overrun overlap unclosed uncounted commands command unplaced devices wall_ns "
+        "busy_ns compute_ns transfer_ns communication_ns; do "
         "grep -qr \"\\\"$key\\\":\" \"$GPUTIME_SAMPLES\" || echo $key; done");
     ck_assert_str_eq(missing.out, "");
 }

@@ -23,6 +23,17 @@ const char *pool_text(gputime_format format) {
     return report_text(NULL, format);
 }
 
+const char *fitting_table(const gti_report *report) {
+    const char *text = report_text(report, GPUTIME_TABLE);
+    int characters = 0;
+    for (const char *at = text; *at; at++) {
+        characters = *at == '\n' ? 0 : characters + ((*at & 0xc0) != 0x80);
+        if (characters > 100 || (*at == ' ' && at[1] == '\n'))
+            ck_abort_msg("a line is too long, or ends with a space:\n%.3000s", text);
+    }
+    return text;
+}
+
 const char *line_with(const char *text, const char *part) {
     const char *start = strstr(text, part);
     ck_assert_msg(start, "no \"%s\" in:\n%.2000s", part, text);

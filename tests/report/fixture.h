@@ -15,7 +15,9 @@ void add_figure_tests(TCase *);
 void add_file_tests(TCase *);
 void add_fork_tests(TCase *);
 void add_format_tests(TCase *);
+void add_label_tests(TCase *);
 void add_mishap_tests(TCase *);
+void add_profile_tests(TCase *);
 void add_table_tests(TCase *);
 void add_thread_tests(TCase *);
 void add_trace_tests(TCase *);
@@ -23,6 +25,9 @@ void add_trace_tests(TCase *);
 /* These last until the test ends. */
 const char *pool_text(gputime_format);
 const char *report_text(const gti_report *, gputime_format);
+
+/* Asserts that no line is over 100 characters, or ends with a space. */
+const char *fitting_table(const gti_report *);
 
 /* The line that holds the text, which must be there. */
 const char *line_with(const char *text, const char *part);

@@ -6,6 +6,8 @@ Suite *test_suite(void) {
     add_figure_tests(tests);
     add_format_tests(tests);
     add_table_tests(tests);
+    add_profile_tests(tests);
+    add_label_tests(tests);
     add_file_tests(tests);
     add_trace_tests(tests);
     add_exit_tests(tests);

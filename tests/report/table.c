@@ -24,14 +24,7 @@ static gti_row *add(gti_node *node, const gti_row_key *key, uint64_t stream, int
 }
 
 static const char *table(void) {
-    const char *text = report_text(&report, GPUTIME_TABLE);
-    int characters = 0;
-    for (const char *at = text; *at; at++) {
-        characters = *at == '\n' ? 0 : characters + ((*at & 0xc0) != 0x80);
-        if (characters > 100 || (*at == ' ' && at[1] == '\n'))
-            ck_abort_msg("a line is too long, or ends with a space:\n%.3000s", text);
-    }
-    return text;
+    return fitting_table(&report);
 }
 
 START_TEST(a_tree_lines_up) {
@@ -100,7 +93,7 @@ START_TEST(footnotes_say_what_to_do) {
                                         "gputime_wait_all",
                                         "\n[2] 1 still open",
                                         "\n[3] 2 dropped (empty)",
-                                        "gputime_next_event",
+                                        "gputime_cuda_launched",
                                         "\n[4] Too short",
                                         "\n[5] Ran on several streams",
                                         "not wall time"};
@@ -115,7 +108,42 @@ START_TEST(every_drop_has_advice) {
     const char *text = table();
     ck_assert_uint_eq(count_of(text, "] 1 dropped ("), GTI_DROP_REASONS - 1);
     ASSERT_LACKS(text, "(null)");
-    ASSERT_HAS(text, "CL_QUEUE_PROFILING_ENABLE");
+}
+
+START_TEST(advice_suits_the_api_and_the_meaning) {
+    static const struct {
+        gti_row_key key;
+        gputime_drop reason;
+        const char *right, *wrong;
+    } cases[] = {
+        {{"opencl", "busy", "", -1, false}, GPUTIME_DROP_EMPTY, "gputime_next_event", "cuda"},
+        {{"cuda", "busy", "", -1, false}, GPUTIME_DROP_EMPTY, "its stream", "event"},
+        {{"cuda", "launched", "", -1, false}, GPUTIME_DROP_EMPTY, "gputime_enter", "stream"},
+        {{"opencl", "busy", "", -1, false}, GPUTIME_DROP_REFUSED, "PROFILING_ENABLE", "barriers"},
+        {{"opencl", "span", "", -1, false}, GPUTIME_DROP_REFUSED, "barriers", "CUPTI"},
+        {{"opencl", "busy", "", -1, true}, GPUTIME_DROP_REFUSED, "command buffer", "last_error"},
+        {{"opencl", "launched", "", -1, false}, GPUTIME_DROP_REFUSED, "switched off", "queue"},
+        {{"cuda", "launched", "", -1, false}, GPUTIME_DROP_REFUSED, "switched off", "stream"},
+        {{"cuda", "busy", "", -1, false}, GPUTIME_DROP_REFUSED, "CUPTI", "queue"},
+        {{"cuda", "span", "", -1, false}, GPUTIME_DROP_REFUSED, "CUDA is unavailable", "CUPTI"},
+        {{"host", "span", "", -1, false}, GPUTIME_DROP_REFUSED, "a push inside", "queue"}};
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        gti_tally_drop(&add(node_at(NULL, "r"), &cases[i].key, 1, 0, 0)->tally, cases[i].reason, 1);
+        const char *note = strstr(table(), "\n[1] 1 dropped");
+        ASSERT_HAS(note, gputime_drop_name(cases[i].reason));
+        ASSERT_HAS(note, cases[i].right);
+        ASSERT_LACKS(note, cases[i].wrong);
+        gti_tree_free(&tree);
+    }
+}
+
+START_TEST(a_cut_with_a_long_name_wraps) {
+    char point[200] = "";
+    memset(point, 'x', sizeof point - 1);
+    add(node_at(NULL, "step"), &host, 0, 1, 1000);
+    tree.cut = point;
+    ck_assert_uint_eq(count_of(strstr(table(), "Cut: "), "x"), strlen(point));
+    tree.cut = NULL;
 }
 
 START_TEST(devices_are_told_apart) {
@@ -175,6 +203,8 @@ void add_table_tests(TCase *tests) {
     tcase_add_test(tests, shares_need_a_comparable_parent);
     tcase_add_test(tests, footnotes_say_what_to_do);
     tcase_add_test(tests, every_drop_has_advice);
+    tcase_add_test(tests, advice_suits_the_api_and_the_meaning);
+    tcase_add_test(tests, a_cut_with_a_long_name_wraps);
     tcase_add_test(tests, devices_are_told_apart);
     tcase_add_test(tests, kernels_sort_and_wrap);
     tcase_add_test(tests, colour_is_for_terminals);

@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from tests.run.harness import BIN, Case, main, skip_everything
+from tests.run.harness import BIN, GPUTIME, Case, main, skip_everything
 
 PROGRAM = BIN / "run_profiled"
 REGIONS = ("step", "step/forward", "step/backward", "step/worker")
@@ -57,6 +57,17 @@ class Attribution(Case):
         self.assertEqual(device["wall_ns"], max(end for _, end in intervals) - min(intervals)[0])
         self.assertEqual(device["busy_ns"], union(intervals))
         self.assertEqual(device["compute_ns"], device["busy_ns"])
+
+    def test_the_table_opens_with_the_device_and_has_other_views(self):
+        table = self.timed(PROGRAM).stderr
+        self.assertRegex(table, r"\Adevice +wall +busy")
+        self.assertRegex(table, r"\n  forward +3 .* 6\n  - spin .* 6\n")
+        self.assertRegex(table, r"\n\(in no region\) .* 2\n")
+        self.assertEqual(self.call(GPUTIME, "report", self.report).stdout, table)
+        self.assertNotIn("spin", self.timed(PROGRAM, options=("--top", "0")).stderr)
+        flat = self.timed(PROGRAM, options=("--flat",)).stderr
+        self.assertRegex(flat, r"\nspin .*% +17 ")
+        self.assertNotIn("forward", flat)
 
     def test_it_can_be_switched_off(self):
         self.env["GPUTIME_ATTRIBUTION"] = "off"
