@@ -28,7 +28,8 @@ typedef struct gti_rig {
     bool may_queue; /* simple work, as the census says, needs no `separate` and no wait */
     void *state;
 
-    /* Before each sample: clears the cache if asked to, and keeps earlier work from overlapping. */
+    /* Before each sample: keeps earlier work from overlapping, and clears the cache if asked to.
+     * A write leaves dirty lines, which the sample would pay to write back, so a read follows. */
     bool (*separate)(void *state, gti_failure *);
     /* A gate holds the stream until a sample is wholly enqueued, which keeps the host's time out of
      * the reading. Any thread may open it. */

@@ -115,7 +115,6 @@ static bool release_persisting_lines(const cuda_rig *rig, gti_failure *failure) 
     return released;
 }
 
-/* Writing leaves dirty lines, which the sample would pay to write back. Reading replaces them. */
 static bool clear_cache(void *state, gti_failure *failure) {
     cuda_rig *rig = state;
     CUstream stream = rig->stream.handle;

@@ -15,6 +15,8 @@ static bool clear_cache(void *state, gti_failure *failure) {
     host_rig *rig = state;
     for (size_t at = 0; at < rig->size; at += LINE)
         rig->filler[at] = 1;
+    for (size_t at = 0; at < rig->size; at += LINE)
+        (void)rig->filler[at];
     return true;
 }
 

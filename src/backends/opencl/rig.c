@@ -42,7 +42,6 @@ static bool keep_order(const opencl_rig *rig, gti_failure *failure) {
     return !rig->out_of_order || TRY(clEnqueueBarrierWithWaitList(rig->queue, 0, NULL, NULL));
 }
 
-/* Writing leaves dirty lines, which the sample would pay to write back. Reading replaces them. */
 static bool clear_cache(const opencl_rig *rig, gti_failure *failure) {
     size_t readers = rig->filler_size / READ_BYTES;
     if (!CHECK(fill(rig, rig->filler, rig->filler_size, NULL)) || !keep_order(rig, failure))
