@@ -67,12 +67,11 @@ static std::vector<double> compare(const std::vector<double> &references, bool w
         require(!(result.warnings & GPUTIME_BENCH_METHODS_DISAGREE), "both methods agreeing");
         longest_ms = fmax(longest_ms, result.elapsed_ms);
         bool reads = strstr(work.name, "read");
-        double allowed = with_cupti ? fmax(0.15, 0.015 * true_us) : fmax(0.4, 0.02 * true_us);
         if (with_cupti || (work.kernels == 1 && !reads))
             expect_at_most("  error", fabs(result.median_ns / 1000 - true_us),
-                           reads ? 0.03 * true_us : allowed, "us");
+                           with_cupti ? 0.1 : fmax(0.4, 0.02 * true_us), "us");
     }
-    expect_at_most("longest time to a result", longest_ms / 1000, 0.25, "s");
+    expect_at_most("longest time to a result", longest_ms / 1000, 0.12, "s");
     return {static_cast<double>(verdict())};
 }
 

@@ -38,8 +38,10 @@ static gputime_status draw_batch(run *state) {
     if (state->count + count > state->capacity) {
         size_t capacity = 2 * state->capacity + GTI_LARGEST_BATCH;
         double *samples = realloc(state->samples, 2 * capacity * sizeof *samples);
-        if (!samples)
-            return gti_raise(GPUTIME_ERROR_MEMORY, "out of memory for a benchmark's samples");
+        if (!samples) {
+            gti_raise(GPUTIME_ERROR_MEMORY, "out of memory for a benchmark's samples");
+            return GPUTIME_ERROR_MEMORY;
+        }
         state->samples = samples;
         state->scratch = samples + capacity;
         state->capacity = capacity;
