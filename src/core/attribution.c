@@ -5,7 +5,7 @@
 #include "platform/clock.h"
 
 /* Work that takes longer is dropped when attribution is switched off. */
-#define LAST_WAIT_MS 10000.0
+#define LAST_WAIT_NS UINT64_C(10000000000)
 
 _Atomic gti_attribution_mode gti_attributing;
 
@@ -27,13 +27,14 @@ static bool start_apis(gti_failure *failure) {
 }
 
 static void switch_off(void) {
+    uint64_t deadline_ns = gti_now() + LAST_WAIT_NS;
     if (gti_attributing == GTI_ATTRIBUTION_ASKED)
-        gputime_wait_all(LAST_WAIT_MS);
+        gputime_wait_all((double)LAST_WAIT_NS / 1e6);
     gti_attributing = GTI_ATTRIBUTION_OFF;
     gti_shadows_interrupt();
     for (const gti_api *const *api = gti_apis; *api; api++)
         if (started & (*api)->bit)
-            (*api)->attribution->stop();
+            (*api)->attribution->stop(deadline_ns);
     started = 0;
 }
 

@@ -12,9 +12,10 @@
 /* An API's part. Under `gputime run` its interception stands in for `start` and `stop`. */
 typedef struct gti_attribution {
     const gti_backend *launched;
-    /* Optional, both or neither. Has every command recorded from now on; and ends that. */
+    /* Optional, both or neither. Has every command recorded from now on; and ends that, after
+     * waiting for those in flight until a time on gti_now()'s clock. */
     bool (*start)(gti_failure *);
-    void (*stop)(void);
+    void (*stop)(uint64_t deadline_ns);
 } gti_attribution;
 
 /* A program that does not ask for attribution must not find that its waits last longer. */

@@ -7,7 +7,7 @@ target_link_libraries(cuda_fixture PUBLIC cuda_device test_main)
 
 gputime_test_program(cuda_driver SOURCES driver.c LIBRARIES cuda_fixture gputime)
 gputime_test_program(cuda_streams SOURCES streams.c per_thread.c LIBRARIES cuda_fixture gputime)
-foreach(name busy captures graphs launched ownership simulated unrecorded waits)
+foreach(name attribution busy captures graphs launched ownership simulated unrecorded waits)
   gputime_test_program(cuda_${name} SOURCES ${name}.c LIBRARIES cuda_fixture gputime)
 endforeach()
 gputime_test_program(cuda_lifetime SOURCES lifetime.c
@@ -18,7 +18,7 @@ foreach(name timeline failures sharing)
 endforeach()
 target_link_libraries(test_cuda_failures PRIVATE test_allocator)
 
-foreach(name driver streams busy launched ownership captures graphs timeline lifetime
+foreach(name attribution driver streams busy launched ownership captures graphs timeline lifetime
         simulated failures sharing unrecorded waits)
   gputime_test(cuda.${name}.standin COMMAND test_cuda_${name}
                ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>)
@@ -38,6 +38,7 @@ endfunction()
 foreach(name streams busy launched captures graphs timeline waits)
   gputime_cuda_gpu_test(${name} no)
 endforeach()
+gputime_cuda_gpu_test(attribution no)
 gputime_cuda_gpu_test(driver yes)
 gputime_cuda_gpu_test(lifetime yes)
 
@@ -46,6 +47,8 @@ if(CMAKE_CUDA_COMPILER AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
   gputime_test_program(cuda_device_work SOURCES device_work.cu LIBRARIES cuda_fixture gputime)
   set_target_properties(test_cuda_device_work PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
   gputime_cuda_gpu_test(device_work yes)
+  gputime_test_program(cuda_nested_graphs SOURCES nested_graphs.cu LIBRARIES cuda_fixture gputime)
+  gputime_cuda_gpu_test(nested_graphs no)
 endif()
 if(TARGET CUDA::cublas AND TARGET CUDA::cufft)
   gputime_test_program(cuda_runtime SOURCES runtime.cu

@@ -59,6 +59,28 @@ START_TEST(a_region_that_attaches_keeps_cupti_for_good) {
 }
 END_TEST
 
+START_TEST(the_end_of_attribution_gives_cupti_back_unless_a_region_has_it) {
+    warm_up(BUSY, stream);
+    for (int busy = 0; busy < 2; busy++) {
+        ASSERT_OK(gputime_set_attribution(true));
+        if (busy)
+            ASSERT_OK(gputime_start(timer, gputime_cuda_busy(stream)));
+        cuda_spin(stream, MS);
+        ASSERT_OK(gputime_set_attribution(false));
+        ck_assert(cupti_is_free() == !busy);
+    }
+    cuda_spin(stream, MS);
+    ASSERT_OK(gputime_stop(timer));
+    ASSERT_TIME(settled(timer).total_ns, 2 * MS, 2 * SLACK);
+    ck_assert(cupti_is_free());
+
+    CUpti_SubscriberHandle tool;
+    ck_assert_int_eq(gti_cupti.Subscribe(&tool, ignore, NULL), CUPTI_SUCCESS);
+    ASSERT_STATUS(gputime_set_attribution(true), GPUTIME_ERROR_UNAVAILABLE);
+    assert_error_mentions("another tool");
+}
+END_TEST
+
 static void assert_refused(const char *reason) {
     ASSERT_STATUS(gputime_start(timer, gputime_cuda_busy(stream)), GPUTIME_ERROR_UNAVAILABLE);
     assert_error_mentions(reason);
@@ -152,6 +174,7 @@ Suite *test_suite(void) {
         "Sharing CUPTI", true,
         TESTS(the_last_share_gives_cupti_back, a_region_keeps_cupti_until_it_is_read,
               a_region_that_attaches_keeps_cupti_for_good,
+              the_end_of_attribution_gives_cupti_back_unless_a_region_has_it,
               cupti_is_refused_only_while_another_tool_has_it,
               a_tool_that_takes_the_buffers_causes_drops,
               a_fatal_error_costs_every_region_from_then_on,

@@ -103,5 +103,6 @@ int main(int argc, char **argv) {
     print_commands();
     CL_OK(clReleaseCommandQueue(second));
     opencl_close(&device);
-    return 0;
+    fputs(gputime_last_error(), stderr);
+    return *gputime_last_error() != '\0';
 }

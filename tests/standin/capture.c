@@ -75,8 +75,13 @@ static CUresult add_node(CUstream stream, const sim_op *op, size_t awaited) {
     sim_node *nodes = realloc(capture->nodes, (capture->node_count + 1) * sizeof *nodes);
     if (!nodes)
         sim_die("out of memory");
-    nodes[capture->node_count++] = (sim_node){*op, stream->lane, awaited};
+    nodes[capture->node_count++] = (sim_node){*op, stream->lane, awaited, NULL};
     capture->nodes = nodes;
+    if (op->kind != SIM_MARK && op->kind != SIM_WAIT) {
+        size_t index = capture->node_count - 1;
+        CUgraphNode handle = sim_new_node(capture, index, NULL);
+        capture->nodes[index].handle = handle;
+    }
     return CUDA_SUCCESS;
 }
 

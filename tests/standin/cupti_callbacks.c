@@ -5,7 +5,7 @@ struct CUpti_Subscriber_st {
     CUpti_CallbackFunc callback; /* NULL while there is no subscriber */
     void *user;
     bool enabled[CUPTI_DRIVER_TRACE_CBID_SIZE];
-    bool hears_unloads, hears_state[CUPTI_CBID_STATE_SIZE];
+    bool hears_resource[CUPTI_CBID_RESOURCE_SIZE], hears_state[CUPTI_CBID_STATE_SIZE];
 };
 
 static struct CUpti_Subscriber_st the_subscriber;
@@ -25,8 +25,19 @@ static void call_back(uint32_t id, const void *data) {
 }
 
 static void tell_of_unloading(void) {
-    tell(the_subscriber.hears_unloads, CUPTI_CB_DOMAIN_RESOURCE,
-         CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, NULL);
+    tell(the_subscriber.hears_resource[CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING],
+         CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, NULL);
+}
+
+static void tell_of_node(uint32_t id, CUgraph graph, CUgraphNode node, CUgraphNode original) {
+    CUpti_GraphData data = {.graph = graph, .node = node, .originalNode = original};
+    tell(the_subscriber.hears_resource[id], CUPTI_CB_DOMAIN_RESOURCE, id,
+         &(CUpti_ResourceData){.resourceDescriptor = &data});
+}
+
+CUPTI_CALL(cuptiGetGraphNodeId, (CUgraphNode node, uint64_t *id), (node, id)) {
+    *id = node->id;
+    return CUPTI_SUCCESS;
 }
 
 static void fail(bool fatal, const char *message) {
@@ -59,6 +70,7 @@ CUPTI_CALL(cuptiSubscribe,
     the_subscriber = (struct CUpti_Subscriber_st){.callback = callback, .user = user};
     sim_tracing.call = call_back;
     sim_tracing.unloads = tell_of_unloading;
+    sim_tracing.node = tell_of_node;
     sim_tracing.fails = fail;
     *subscriber = &the_subscriber;
     return CUPTI_SUCCESS;
@@ -82,8 +94,8 @@ CUPTI_CALL(cuptiEnableCallback,
         subscriber->enabled[id] = enable;
     else if (domain == CUPTI_CB_DOMAIN_STATE)
         subscriber->hears_state[id] = enable;
-    else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING)
-        subscriber->hears_unloads = enable;
+    else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id < CUPTI_CBID_RESOURCE_SIZE)
+        subscriber->hears_resource[id] = enable;
     else
         sim_die("CUPTI's callback %u of domain %d is not simulated", id, (int)domain);
     return CUPTI_SUCCESS;
@@ -98,7 +110,8 @@ CUPTI_CALL(cuptiGetCallbackName, (CUpti_CallbackDomain domain, uint32_t id, cons
         NAMED(cuMemcpyDtoDAsync_v2), NAMED(cuGraphLaunch),
         NAMED(cuMemsetD32Async),     NAMED(cuGraphInstantiateWithFlags),
         NAMED(cuStreamDestroy_v2),   NAMED(cuStreamBeginCapture_v2),
-        NAMED(cuStreamEndCapture)};
+        NAMED(cuStreamEndCapture),   NAMED(cuGraphExecUpdate_v2),
+        NAMED(cuGraphExecDestroy)};
     if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= CUPTI_DRIVER_TRACE_CBID_SIZE)
         return CUPTI_ERROR_INVALID_PARAMETER;
     *name = names[id] ? names[id] : "<unknown>";

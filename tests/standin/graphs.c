@@ -17,7 +17,7 @@ struct CUgraphExec_st {
 
 void sim_free_graph(CUgraph graph) {
     sim_release_holds(graph->holds);
-    free(graph->nodes);
+    sim_free_nodes(graph->nodes, graph->node_count);
     free(graph);
 }
 
@@ -37,17 +37,36 @@ static void empty(CUgraphExec exec) {
     if (exec->holds)
         sim_enqueue(exec->lanes[0],
                     &(sim_op){.kind = SIM_MARK, .holds = exec->holds, .effect = release_later});
-    free(exec->nodes);
-    exec->nodes = NULL;
     exec->holds = NULL;
     sim_advance();
 }
 
-static void fill(CUgraphExec exec, CUgraph graph) {
+/* A body comes after its conditional node, which has an index of its own. */
+static uint32_t indices_of(const sim_op *op) {
+    return (uint32_t)(op->kind != SIM_MARK && op->kind != SIM_WAIT && !op->from_device) +
+           op->is_body;
+}
+
+/* Each copy gets its id only after CUPTI has told of it. */
+static void copy_nodes(CUgraphExec exec, CUgraph graph) {
     exec->node_count = graph->node_count;
     exec->nodes = sim_allocate(graph->node_count * sizeof(sim_node));
-    for (size_t i = 0; i < graph->node_count; i++)
+    uint32_t indices = 0;
+    for (size_t i = 0; i < graph->node_count; i++) {
+        indices += indices_of(&graph->nodes[i].op);
+        if (!graph->nodes[i].handle || graph->nodes[i].op.from_device)
+            continue;
+        exec->nodes[i].handle = sim_new_node(NULL, i, graph->nodes[i].handle);
+        exec->nodes[i].handle->id = (uint64_t)exec->id << 32 | (indices - 1);
+    }
+}
+
+static void fill(CUgraphExec exec, CUgraph graph) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        CUgraphNode own = exec->nodes[i].handle;
         exec->nodes[i] = graph->nodes[i];
+        exec->nodes[i].handle = own;
+    }
     exec->holds = sim_copy_holds(graph->holds);
     for (unsigned lane = 0; lane < graph->lane_count; lane++)
         if (!exec->lanes[lane])
@@ -62,6 +81,7 @@ static CUresult instantiate(const void *parameters) {
     CUgraphExec exec = sim_new_object(sizeof *exec, context, STANDIN_MODULES, 0);
     exec->id = ++last_id;
     exec->records_rounds = sim_tracing.records_kernels;
+    copy_nodes(exec, call->hGraph);
     fill(exec, call->hGraph);
     *call->phGraphExec = exec;
     return CUDA_SUCCESS;
@@ -88,24 +108,38 @@ static bool has_shape_of(CUgraphExec exec, CUgraph graph) {
     return true;
 }
 
-DRIVER_CALL(cuGraphExecUpdate, (CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *info),
-            (exec, graph, info)) {
-    sim_check_object(&exec->object, "an executable graph");
-    *info = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_SUCCESS};
-    if (!has_shape_of(exec, graph)) {
-        info->result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+static CUresult update(const void *parameters) {
+    const cuGraphExecUpdate_v2_params *call = parameters;
+    sim_check_object(&call->hGraphExec->object, "an executable graph");
+    *call->resultInfo = (CUgraphExecUpdateResultInfo){.result = CU_GRAPH_EXEC_UPDATE_SUCCESS};
+    if (!has_shape_of(call->hGraphExec, call->hGraph)) {
+        call->resultInfo->result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
         return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
     }
+    empty(call->hGraphExec);
+    fill(call->hGraphExec, call->hGraph);
+    return CUDA_SUCCESS;
+}
+
+DRIVER_CALL(cuGraphExecUpdate, (CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *info),
+            (exec, graph, info)) {
+    return sim_announce(CUPTI_DRIVER_TRACE_CBID_cuGraphExecUpdate_v2, update,
+                        &(cuGraphExecUpdate_v2_params){exec, graph, info});
+}
+
+static CUresult destroy(const void *parameters) {
+    CUgraphExec exec = ((const cuGraphExecDestroy_params *)parameters)->hGraphExec;
+    sim_check_object(&exec->object, "an executable graph");
     empty(exec);
-    fill(exec, graph);
+    sim_free_nodes(exec->nodes, exec->node_count);
+    exec->nodes = NULL;
+    sim_destroy_object(&exec->object);
     return CUDA_SUCCESS;
 }
 
 DRIVER_CALL(cuGraphExecDestroy, (CUgraphExec exec), (exec)) {
-    sim_check_object(&exec->object, "an executable graph");
-    empty(exec);
-    sim_destroy_object(&exec->object);
-    return CUDA_SUCCESS;
+    return sim_announce(CUPTI_DRIVER_TRACE_CBID_cuGraphExecDestroy, destroy,
+                        &(cuGraphExecDestroy_params){exec});
 }
 
 /* A body has a record for each round, or else one in all, which its last round completes. */
@@ -119,12 +153,6 @@ static void enqueue_body(CUgraphExec exec, CUstream lane, sim_op op, uint32_t no
     }
     if (!op.rounds)
         sim_release_mark(last);
-}
-
-/* A body comes after its conditional node, which has an index of its own. */
-static uint32_t indices_of(const sim_op *op) {
-    return (uint32_t)(op->kind != SIM_MARK && op->kind != SIM_WAIT && !op->from_device) +
-           op->is_body;
 }
 
 CUresult sim_launch_graph(CUgraphExec exec, CUstream stream, uint32_t correlation) {

@@ -1,11 +1,62 @@
 /* Graphs, node by node: as much as it takes to look into one, and to try one out. */
 #include "sim.h"
 
+#include <cupti.h>
+#include <stdlib.h>
+
 enum { MOST_ADDED = 2 };
 
-struct CUgraphNode_st {
-    sim_node node;
-};
+static sim_op *op_of(CUgraphNode node) {
+    return &node->graph->nodes[node->index].op;
+}
+
+static void tell(uint32_t id, CUgraphNode node, CUgraphNode original) {
+    if (sim_tracing.node)
+        sim_tracing.node(id, node->graph, node, original);
+}
+
+CUgraphNode sim_new_node(CUgraph graph, size_t index, CUgraphNode original) {
+    CUgraphNode node = sim_allocate(sizeof *node);
+    *node = (struct CUgraphNode_st){graph, index, UINT64_MAX};
+    tell(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node, NULL);
+    if (original)
+        tell(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, node, original);
+    return node;
+}
+
+void sim_free_nodes(sim_node *nodes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (nodes[i].handle)
+            tell(CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING, nodes[i].handle, NULL);
+        free(nodes[i].handle);
+    }
+    free(nodes);
+}
+
+DRIVER_CALL(cuGraphClone, (CUgraph * clone, CUgraph graph), (clone, graph)) {
+    *clone = sim_allocate(sizeof **clone);
+    **clone = (struct CUgraph_st){.nodes = sim_allocate(graph->node_count * sizeof(sim_node)),
+                                  .node_count = graph->node_count,
+                                  .lane_count = graph->lane_count,
+                                  .holds = sim_copy_holds(graph->holds)};
+    for (size_t i = 0; i < graph->node_count; i++) {
+        (*clone)->nodes[i] = graph->nodes[i];
+        if (graph->nodes[i].handle)
+            (*clone)->nodes[i].handle = sim_new_node(*clone, i, graph->nodes[i].handle);
+    }
+    return CUDA_SUCCESS;
+}
+
+/* The header's own name may stand for a newer signature. */
+#undef cuGraphNodeGetDependencies
+DRIVER_CALL(cuGraphNodeGetDependencies,
+            (CUgraphNode node, CUgraphNode *dependencies, size_t *count),
+            (node, dependencies, count)) {
+    if (dependencies)
+        sim_die("only the number of a node's dependencies is simulated");
+    *count = node->index > 0;
+    return CUDA_SUCCESS;
+}
 
 DRIVER_CALL(cuGraphCreate, (CUgraph * graph, unsigned flags), (graph, flags)) {
     (void)flags;
@@ -19,7 +70,8 @@ static CUresult add(CUgraph graph, const sim_op *op, CUgraphNode *node) {
     if (graph->id || graph->node_count == MOST_ADDED)
         sim_die("only a few nodes of a graph that was not captured are simulated");
     graph->nodes[graph->node_count].op = *op;
-    *node = (CUgraphNode)&graph->nodes[graph->node_count++];
+    *node = sim_new_node(graph, graph->node_count, NULL);
+    graph->nodes[graph->node_count++].handle = *node;
     return CUDA_SUCCESS;
 }
 
@@ -55,7 +107,7 @@ DRIVER_CALL(cuGraphInstantiateWithParams,
         const sim_op *op = &graph->nodes[i].op;
         if (wish->flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH &&
             (op->kind == SIM_GATE || (op->function && op->function->kernel->launches_kernels))) {
-            wish->hErrNode_out = (CUgraphNode)&graph->nodes[i];
+            wish->hErrNode_out = graph->nodes[i].handle;
             wish->result_out = CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
             return CUDA_ERROR_INVALID_VALUE;
         }
@@ -76,7 +128,7 @@ DRIVER_CALL(cuGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count),
         if (node->op.kind == SIM_MARK || node->op.kind == SIM_WAIT || node->op.from_device)
             continue;
         if (nodes && found < *count)
-            nodes[found] = (CUgraphNode)node;
+            nodes[found] = node->handle;
         found++;
     }
     *count = found;
@@ -88,7 +140,7 @@ DRIVER_CALL(cuGraphNodeGetType, (CUgraphNode node, CUgraphNodeType *type), (node
                                             [SIM_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,
                                             [SIM_MEMSET] = CU_GRAPH_NODE_TYPE_MEMSET,
                                             [SIM_GATE] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP};
-    *type = node->node.op.is_body ? CU_GRAPH_NODE_TYPE_CONDITIONAL : types[node->node.op.kind];
+    *type = op_of(node)->is_body ? CU_GRAPH_NODE_TYPE_CONDITIONAL : types[op_of(node)->kind];
     return CUDA_SUCCESS;
 }
 
@@ -96,9 +148,9 @@ DRIVER_CALL(cuGraphKernelNodeGetParams, (CUgraphNode node, CUDA_KERNEL_NODE_PARA
             (node, kernel)) {
     static _Thread_local void *values[SIM_MAX_PARAMETERS];
     for (size_t i = 0; i < SIM_MAX_PARAMETERS; i++)
-        values[i] = &node->node.op.parameters[i];
+        values[i] = &op_of(node)->parameters[i];
     *kernel =
-        (CUDA_KERNEL_NODE_PARAMS){node->node.op.function, 1, 1, 1, 1, 1, 1, .kernelParams = values};
+        (CUDA_KERNEL_NODE_PARAMS){op_of(node)->function, 1, 1, 1, 1, 1, 1, .kernelParams = values};
     return CUDA_SUCCESS;
 }
 

@@ -227,8 +227,15 @@ typedef struct sim_progress {
 typedef struct sim_node {
     sim_op op;
     unsigned lane;
-    size_t awaited; /* with SIM_WAIT, the index of a SIM_MARK node */
+    size_t awaited;     /* with SIM_WAIT, the index of a SIM_MARK node */
+    CUgraphNode handle; /* NULL for what a real graph has no node for */
 } sim_node;
+
+struct CUgraphNode_st {
+    CUgraph graph; /* NULL in an executable graph */
+    size_t index;
+    uint64_t id;
+};
 
 typedef struct sim_hold {
     CUuserObject object;
@@ -274,8 +281,13 @@ CUresult sim_launch_graph(CUgraphExec, CUstream, uint32_t correlation);
 
 uint32_t sim_graph_id(CUgraphExec);
 
-/* ---- nodes.c; these take the lock ---- */
+/* ---- nodes.c ---- */
 
+/* A new node, or a copy of `original`, of which CUPTI is told; and the end of some. */
+CUgraphNode sim_new_node(CUgraph, size_t index, CUgraphNode original);
+void sim_free_nodes(sim_node *, size_t count);
+
+/* These take the lock. */
 void sim_make_body(void *stream, unsigned rounds);
 void sim_launch_from_device(void *stream);
 
@@ -296,6 +308,7 @@ typedef struct sim_origin {
 typedef struct sim_tracer {
     void (*call)(uint32_t callback_id, const void *callback_data);
     void (*unloads)(void);
+    void (*node)(uint32_t callback_id, CUgraph, CUgraphNode, CUgraphNode original);
     void (*fails)(bool fatal, const char *message);
     /* Gives the mark that the command is to complete, or NULL if it has no record. */
     sim_mark *(*reserve)(const sim_op *, CUstream, sim_origin);

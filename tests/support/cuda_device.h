@@ -24,7 +24,7 @@ CUresult cuCtxCreate_v2(CUcontext *context, unsigned flags, CUdevice device);
     X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) \
     X(cuMemHostGetDevicePointer) X(cuMemsetD8Async) X(cuMemcpyDtoDAsync) \
     X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
-    X(cuGraphExecUpdate)
+    X(cuGraphExecUpdate) X(cuGraphClone)
 /* clang-format on */
 
 /* The driver's calls, as in CUDA_OK(cuda.cuStreamQuery(stream)). Filled by cuda_load. */

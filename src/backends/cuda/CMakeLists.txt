@@ -5,6 +5,6 @@ if(GPUTIME_HAVE_CUDA)
                   sanitizer.c span.c)
 endif()
 if(GPUTIME_HAVE_CUPTI)
-  gputime_sources(buffers.c busy.c calls.c claims.c cupti.c cupti_library.c fences.c
-                  graph_launches.c interception.c records.c shares.c traits.c waits.c)
+  gputime_sources(buffers.c busy.c calls.c claims.c commands.c cupti.c cupti_library.c fences.c
+                  graph_launches.c interception.c places.c records.c shares.c traits.c waits.c)
 endif()

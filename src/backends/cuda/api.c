@@ -43,6 +43,9 @@ const gti_api gti_cuda_api = {
     .backends =
         (const gti_backend *const[]){&gti_cuda_span, &gti_cuda_busy, &gti_cuda_launched, NULL},
     .interception = &(const gti_interception){.prepare = name_module, .attach = gti_cu_attach},
+#ifdef GTI_HAVE_CUPTI
+    .attribution = &gti_cuda_attribution,
+#endif
 #ifdef GTI_HAVE_CUDA
     .open_rig = gti_open_cuda_rig,
     .probe = &gti_cuda_probe,

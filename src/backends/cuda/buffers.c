@@ -18,12 +18,12 @@ typedef struct buffer {
     uint64_t number;
     uint8_t *bytes;
     uint64_t lent_ns;
-    size_t read_ahead; /* records that the listeners have had */
+    size_t read_ahead; /* records that the listener has had */
     unsigned users;    /* CUPTI, and a reader ahead */
     bool returning;
 } buffer;
 
-static _Atomic(gti_cupti_listener *) listeners;
+static _Atomic(const gti_cupti_listener *) listener;
 
 static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static buffer *out; /* newest first */
@@ -32,27 +32,13 @@ static unsigned spare_count;
 static _Atomic uint64_t newest;
 static _Atomic uint64_t being_filled; /* the newest while it is out, else 0 */
 
-#define EACH_LISTENER(listener)                                                                    \
-    for (gti_cupti_listener * (listener) = atomic_load(&listeners); (listener);                    \
-         (listener) = (listener)->next)
-
-void gti_cupti_listen(gti_cupti_listener *listener) {
-    listener->next = atomic_load(&listeners);
-    while (!atomic_compare_exchange_weak(&listeners, &listener->next, listener))
-        continue;
-}
-
-bool gti_cupti_all_wanted(void) {
-    EACH_LISTENER (listener)
-        if (atomic_load(&listener->wants_all))
-            return true;
-    return false;
+void gti_cupti_listen(const gti_cupti_listener *given) {
+    listener = given;
 }
 
 void gti_cupti_tell_of_losses(size_t records, const char *why) {
-    EACH_LISTENER (listener)
-        if (records && listener->lost)
-            listener->lost(records, why);
+    if (records)
+        listener->lost(records, why);
 }
 
 void gti_cupti_check_losses(void) {
@@ -62,9 +48,7 @@ void gti_cupti_check_losses(void) {
 }
 
 static void tell_of_return(void) {
-    EACH_LISTENER (listener)
-        if (listener->returned)
-            listener->returned();
+    listener->returned();
 }
 
 uint64_t gti_cupti_newest_buffer(void) {
@@ -142,8 +126,7 @@ static bool tell_of_records(uint8_t *bytes, size_t size, size_t first, size_t la
         if (index < first || !gti_cupti_read(activity, &record))
             continue;
         record.read_ahead = ahead;
-        EACH_LISTENER (listener)
-            listener->record(&record);
+        listener->record(&record);
     }
     return true;
 }

@@ -9,23 +9,18 @@
 
 #include "backends/cuda/records.h"
 
-#include <stdatomic.h>
-
 /* Hears of records, on any thread and with no lock held. It must not flush, so it must not read a
  * timer. */
 typedef struct gti_cupti_listener {
     void (*record)(const gti_cupti_record *);
-    void (*lost)(size_t records, const char *why); /* optional */
-    void (*returned)(void); /* optional: the buffer no longer counts as out */
-    atomic_bool wants_all;  /* no record is to be given up lightly, whether claimed or not */
-    struct gti_cupti_listener *next;
+    void (*lost)(size_t records, const char *why);
+    void (*returned)(void); /* the buffer no longer counts as out */
 } gti_cupti_listener;
 
-/* Adds a listener, which must last for good. Add it before the attach to hear everything. */
-void gti_cupti_listen(gti_cupti_listener *);
-bool gti_cupti_all_wanted(void);
+/* Sets the one listener, which must last for good, before the attach. */
+void gti_cupti_listen(const gti_cupti_listener *);
 
-/* Tells the listeners of a loss, and of any that CUPTI has counted since they were last told. */
+/* Tells the listener of a loss, and of any that CUPTI has counted since it was last told. */
 void gti_cupti_tell_of_losses(size_t records, const char *why);
 void gti_cupti_check_losses(void);
 

@@ -14,7 +14,7 @@ typedef struct busy_region {
 
 static bool prepare_owner(busy_region *region, const gti_site *site, const gti_request *request,
                           gti_place *place, gti_failure *failure) {
-    if (gti_claims_open(&region->holds_cupti, failure) &&
+    if ((request->is_shadow || gti_claims_open(&region->holds_cupti, failure)) &&
         gti_owner_prepare(&region->owner, site, request, place, failure))
         return true;
     gti_claims_close(&region->holds_cupti, &(gti_failure){0});

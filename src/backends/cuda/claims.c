@@ -2,6 +2,7 @@
 
 #include "backends/cuda/api.h"
 #include "backends/cuda/buffers.h"
+#include "backends/cuda/commands.h"
 #include "backends/cuda/fences.h"
 #include "backends/cuda/graph_launches.h"
 #include "backends/cuda/traits.h"
@@ -19,6 +20,8 @@ typedef struct claim {
     gti_fence *fence;
     uint64_t serial; /* on the fence, once its call has returned */
     gti_graph_launch *graph;
+    gti_mark mark;                      /* with attribution, in one claim of each call */
+    gti_cu_replay *replay;              /* likewise, for a graph */
     uint64_t bytes_to_come;             /* 0 if that is not known */
     uint64_t first_buffer, last_buffer; /* between which its records lie */
     uint64_t losses;                    /* `losses` when it was made */
@@ -75,6 +78,8 @@ static void settle(claim *settled) {
     settled->fence->unsealed -= !settled->serial;
     gti_graph_release(settled->graph);
     gti_ledger_settle(settled->ledger, settled->round);
+    if (settled->replay)
+        gti_cu_end_replay(settled->replay, settled->fence->context->device);
     settled->ledger = NULL;
     settled_count++;
 }
@@ -227,8 +232,11 @@ static void leave_call(const gti_cupti_call *call, bool succeeded) {
 static void add_record(const gti_cupti_record *record) {
     const gti_device *device = gti_cu_device(record->device, &(gti_failure){0});
     bool first = true;
+    claim marked = {0};
     EACH_CLAIM (each, record->correlation) {
         each->heard = true;
+        if (each->mark.era)
+            marked = *each;
         if (each->graph && first)
             gti_graph_hear(each->graph, record);
         first = false;
@@ -243,11 +251,13 @@ static void add_record(const gti_cupti_record *record) {
         else if (each->bytes_to_come > record->bytes)
             each->bytes_to_come -= record->bytes;
     }
+    gti_cu_queue_record(record, marked.mark, marked.replay);
 }
 
 static void note_losses(size_t records, const char *why) {
     losses += records;
     last_loss = why;
+    gti_cu_queue_losses(records, why);
 }
 
 static void hear_record(const gti_cupti_record *record) {
@@ -269,6 +279,7 @@ static void hear_return(void) {
     gti_acquire(&gti_claims_lock);
     sweep();
     gti_release(&gti_claims_lock);
+    gti_cu_deliver_commands();
 }
 
 static bool launches_kernels(gti_cupti_call *call) {
@@ -316,6 +327,27 @@ static void claim_for_nobody(gti_cupti_call *call) {
     make_claim(&nobody, call);
 }
 
+/* Gives one of the call's claims its mark, and makes one for it if no region has. */
+static void attribute(gti_cupti_call *call, gti_mark mark, gti_cu_replay *replay) {
+    const gti_device *device = call->stream.context->device;
+    if (call->refusal)
+        gti_cu_queue_missing(device, mark, call->refusal);
+    call->refusal = NULL;
+    if (replay)
+        make_claim(&replay->ledger, call);
+    else if (!is_claimed(call))
+        claim_for_nobody(call);
+    bool has_claim = is_claimed(call) && (!replay || made->ledger == &replay->ledger);
+    if (replay)
+        replay->mark = mark;
+    if (has_claim) {
+        made->mark = mark;
+        made->replay = replay;
+    } else if (replay) {
+        gti_cu_end_replay(replay, device);
+    }
+}
+
 static bool enter_call(gti_cupti_call *call) {
     bool is_graph = call->shape->does == GTI_CALL_LAUNCHES_GRAPH;
     unsigned traits =
@@ -338,10 +370,17 @@ static bool enter_call(gti_cupti_call *call) {
     }
     gti_site site = {&gti_cuda_api, place_of(call), call->stream.context};
     gti_actor *launcher = gti_this_actor();
+    bool attributes =
+        call->stream.handle && atomic_load_explicit(&gti_attributing, memory_order_relaxed);
+    gti_cu_replay *replay = attributes && is_graph
+                                ? gti_cu_replay_new(gti_cu_graph_in(call->shape, call->parameters))
+                                : NULL;
     gti_acquire(&gti_claims_lock);
     if (atomic_load_explicit(&launches_held, memory_order_relaxed))
         await_forced_flush();
-    gti_find_owners(launcher, &site, make_claim, call);
+    gti_mark mark = gti_find_owners(launcher, &site, make_claim, call);
+    if (attributes)
+        attribute(call, mark, replay);
     if (traits & GTI_HAS_BODIES && !is_claimed(call))
         claim_for_nobody(call);
     bool claimed = is_claimed(call);
@@ -351,18 +390,17 @@ static bool enter_call(gti_cupti_call *call) {
     return claimed;
 }
 
-bool gti_claims_watch(gti_failure *failure) {
+bool gti_claims_attach_cupti(gti_failure *failure) {
     static const gti_cupti_watcher watcher = {enter_call, leave_call, gti_fences_stream_ends,
                                               gti_fences_capture_begins, gti_fences_capture_ended};
-    static gti_cupti_listener listener = {
-        .record = hear_record, .lost = hear_losses, .returned = hear_return};
-    static bool listening;
-    gti_acquire(&gti_claims_lock);
-    if (!listening)
-        gti_cupti_listen(&listener);
-    listening = true;
-    gti_release(&gti_claims_lock);
-    return gti_cupti_watch(&watcher, failure);
+    static const gti_cupti_listener listener = {hear_record, hear_losses, hear_return};
+    gti_cupti_listen(&listener);
+    if (!gti_cupti_attach(failure))
+        return false;
+    if (gti_cupti_watch(&watcher, failure))
+        return true;
+    gti_cupti_detach();
+    return false;
 }
 
 bool gti_claims_remain(void) {

@@ -11,10 +11,13 @@
 /* Takes a share of CUPTI, after which owners get their commands. After the last detach CUPTI is
  * given back, at once or by the first read that finds no region open and no claim left. */
 bool gti_claims_attach(gti_failure *);
+bool gti_claims_attach_inside_init(gti_failure *); /* for code that cuInit has loaded */
 void gti_claims_detach(void);
 
-/* Takes a share for good, unless someone has one. Cheap after that. */
+/* Takes a share for timers, unless someone has one; cheap after that. They keep it until it is
+ * ended for them, which the next detach acts on. */
 bool gti_claims_hold(gti_failure *);
+void gti_claims_end_hold(void);
 
 /* The same for a region, which also keeps CUPTI until the close. That may be under a lock, and
  * does nothing unless `*open`. It is false if CUPTI has failed meanwhile. */
@@ -30,8 +33,8 @@ void gti_claims_submit(bool exiting);
 
 /* ---- claims.c ---- */
 
-/* Starts to hear of calls and records. Hold a share of CUPTI. */
-bool gti_claims_watch(gti_failure *);
+/* gti_cupti_attach, to hear of calls and records. */
+bool gti_claims_attach_cupti(gti_failure *);
 
 bool gti_claims_remain(void);
 

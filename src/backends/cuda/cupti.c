@@ -2,6 +2,7 @@
 
 #include "backends/cuda/buffers.h"
 #include "backends/cuda/cupti_library.h"
+#include "backends/cuda/places.h"
 #include "backends/cuda/traits.h"
 #include "platform/clock.h"
 #include "platform/library.h"
@@ -20,7 +21,6 @@ static gti_lock lock = {.level = GTI_LEVEL_BACKEND};
 static atomic_uint attached_in; /* a generation */
 static atomic_bool chosen;      /* gti_cupti has worked */
 static unsigned shares;
-static bool peer_copies_missed;
 static CUpti_SubscriberHandle subscriber;
 static _Atomic(const gti_cupti_watcher *) watcher;
 static gti_cu_call_shape shapes[CALLBACK_IDS];
@@ -78,6 +78,13 @@ static void spare_graph(const gti_cu_call_shape *shape, const CUpti_CallbackData
                                     "dynamic parallelism: use gputime_cuda there");
 }
 
+/* Not asked at the attach, which may be inside cuInit. */
+static bool misses_peer_copies(void) {
+    int devices = 0;
+    return !gti_cupti_records_peer_copies() &&
+           (gti_cu.DeviceGetCount(&devices) != CUDA_SUCCESS || devices > 1);
+}
+
 static void hear_work(const gti_cupti_watcher *watching, const gti_cu_call_shape *shape,
                       const CUpti_CallbackData *data) {
     static _Thread_local gti_cupti_call entered; /* these calls do not nest */
@@ -89,7 +96,7 @@ static void hear_work(const gti_cupti_watcher *watching, const gti_cu_call_shape
             .stream.handle = gti_cu_stream_in(shape, data->functionParams),
             .shape = shape,
             .parameters = data->functionParams,
-            .may_go_unrecorded = shape->does == GTI_CALL_COPIES && peer_copies_missed,
+            .may_go_unrecorded = shape->does == GTI_CALL_COPIES && misses_peer_copies(),
         };
         if (!watching || !watching->enter(call))
             call->shape = NULL;
@@ -103,6 +110,9 @@ static void hear_call(const gti_cu_call_shape *shape, const CUpti_CallbackData *
     bool entering = data->callbackSite == CUPTI_API_ENTER;
     CUresult result = entering ? CUDA_SUCCESS : *(const CUresult *)data->functionReturnValue;
     switch (shape->does) {
+    case GTI_CALL_UPDATES_GRAPH:
+    case GTI_CALL_UNMAPS_GRAPH:
+        break;
     case GTI_CALL_INSTANTIATES:
         if (!entering && result == CUDA_SUCCESS) {
             const cuGraphInstantiateWithFlags_params *call = data->functionParams;
@@ -142,10 +152,14 @@ static void CUPTIAPI on_callback(void *user, CUpti_CallbackDomain domain, CUpti_
     (void)user;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CALLBACK_IDS && !inside) {
         inside = true;
+        gti_places_hear_call(&shapes[id], details);
         hear_call(&shapes[id], details);
         inside = false;
-    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
+               id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
         gti_cu_forget_kernels();
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !inside) {
+        gti_places_hear_node(id, ((const CUpti_ResourceData *)details)->resourceDescriptor);
     } else if ((int)domain == STATE_DOMAIN) {
         hear_state(id, details);
     }
@@ -271,16 +285,24 @@ void gti_cupti_detach(void) {
 bool gti_cupti_watch(const gti_cupti_watcher *wanted, gti_failure *failure) {
     CUptiResult code = CUPTI_SUCCESS;
     gti_acquire(&lock);
-    if (!atomic_load(&watcher)) {
-        int devices = 0;
-        peer_copies_missed = !gti_cupti_records_peer_copies() &&
-                             (gti_cu.DeviceGetCount(&devices) != CUDA_SUCCESS || devices > 1);
+    if (!atomic_load(&watcher))
         code = enable_calls(true);
-    }
     if (code == CUPTI_SUCCESS)
         atomic_store(&watcher, wanted);
     gti_release(&lock);
     return code == CUPTI_SUCCESS ||
            gti_cupti_refuse(&gti_cupti, code, "CUPTI cannot watch launches here: use gputime_cuda",
                             failure);
+}
+
+bool gti_cupti_trace_graphs(bool on, gti_failure *failure) {
+    static const CUpti_CallbackId ids[] = {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                                           CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
+                                           CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
+    CUptiResult code = CUPTI_SUCCESS;
+    for (size_t i = 0; i < sizeof ids / sizeof *ids && code == CUPTI_SUCCESS; i++)
+        code = gti_cupti.EnableCallback(on, subscriber, CUPTI_CB_DOMAIN_RESOURCE, ids[i]);
+    gti_places_switch(on && code == CUPTI_SUCCESS);
+    return code == CUPTI_SUCCESS ||
+           gti_cupti_refuse(&gti_cupti, code, "CUPTI cannot watch graphs here", failure);
 }

@@ -48,4 +48,7 @@ typedef struct gti_cupti_watcher {
 /* Sets the one watcher, which must last for good, until the last detach. Hold a share. */
 bool gti_cupti_watch(const gti_cupti_watcher *, gti_failure *);
 
+/* Starts or ends following graphs' nodes, for places.h. Hold a share. */
+bool gti_cupti_trace_graphs(bool on, gti_failure *);
+
 #endif

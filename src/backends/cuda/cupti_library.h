@@ -13,6 +13,7 @@
     X(Unsubscribe)                                                                                 \
     X(GetCallbackName)                                                                             \
     X(EnableCallback)                                                                              \
+    X(GetGraphNodeId)                                                                              \
     X(ActivitySetAttribute)                                                                        \
     X(ActivityRegisterCallbacks)                                                                   \
     X(ActivityRegisterTimestampCallback)                                                           \

@@ -64,6 +64,7 @@
     X(GraphInstantiateWithParams, 12000)                                                           \
     X(GraphExecGetFlags, 12000)                                                                    \
     X(GraphGetNodes, 10000)                                                                        \
+    X(GraphNodeGetDependencies, 10000)                                                             \
     X(GraphNodeGetType, 10000)                                                                     \
     X(GraphKernelNodeGetParams, 12000)                                                             \
     X(GraphChildGraphNodeGetGraph, 10000)                                                          \

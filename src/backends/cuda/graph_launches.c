@@ -1,6 +1,7 @@
 #include "backends/cuda/graph_launches.h"
 
 #include "backends/cuda/buffers.h"
+#include "backends/cuda/commands.h"
 #include "backends/cuda/cupti_library.h"
 #include "backends/cuda/traits.h"
 #include "core/ledger.h"
@@ -142,6 +143,8 @@ void gti_graph_release(gti_graph_launch *launch) {
     gti_intervals_free(&launch->ran);
     free(launch);
     if (alone) {
+        for (size_t i = 0; i < strays.count; i++)
+            gti_cu_queue_record(&strays.items[i], (gti_mark){0}, NULL);
         free(strays.items);
         memset(&strays, 0, sizeof strays);
     }
@@ -155,7 +158,8 @@ static bool has_marks(const gti_graph_launch *launch) {
     return launch->marks[LAST].heard && launch->marks[FIRST].heard == launch->marks[FIRST].wanted;
 }
 
-/* Passes a round on to its launch. False if that may be one whose marks are yet to come. */
+/* Passes a round on, with the call of its launch if it has one. False if that may be one whose
+ * marks are yet to come. */
 static bool place_round(gti_cupti_record round, void (*pass_on)(const gti_cupti_record *)) {
     bool undecided = false;
     EACH_LAUNCH(launch) {
@@ -172,6 +176,8 @@ static bool place_round(gti_cupti_record round, void (*pass_on)(const gti_cupti_
             return true;
         }
     }
+    if (!undecided)
+        pass_on(&round);
     return !undecided;
 }
 
@@ -216,6 +222,8 @@ static void hear_mark(const gti_cupti_record *record, void (*pass_on)(const gti_
 bool gti_graphs_sort(const gti_cupti_record *record, void (*pass_on)(const gti_cupti_record *)) {
     if (record->mark)
         hear_mark(record, pass_on);
+    else if (!record->graph)
+        pass_on(record);
     if (record->mark || !record->graph || place_round(*record, pass_on))
         return true;
     if (strays.count == strays.capacity) {

@@ -1,7 +1,8 @@
-/* CUDA under `gputime run`: each of CUPTI's records becomes a sample of its kernel or transfer. */
+/* Having every command recorded: from a process's start under `gputime run`, or on request. */
 #include "backends/cuda/api.h"
 #include "backends/cuda/buffers.h"
-#include "backends/cuda/cupti.h"
+#include "backends/cuda/claims.h"
+#include "backends/cuda/commands.h"
 #include "platform/clock.h"
 #include "platform/thread.h"
 
@@ -11,56 +12,10 @@
 enum { EXIT_WAIT_NS = 250000000 };
 
 static atomic_uint started_in; /* a generation */
-static atomic_bool forcing;
-
-static const gti_failure lost = {.status = GPUTIME_ERROR_DRIVER,
-                                 .drop = GPUTIME_DROP_RECORDS_LOST,
-                                 .what = "CUPTI lost a command's record or its times"};
-
-static void notice_second_device(int ordinal) {
-    static atomic_int first = -1;
-    static atomic_flag noted = ATOMIC_FLAG_INIT;
-    int seen = -1;
-    if (!atomic_compare_exchange_strong(&first, &seen, ordinal) && seen != ordinal &&
-        !gti_cupti_records_peer_copies() && !atomic_flag_test_and_set(&noted))
-        gti_intercepted_note(
-            "any copy from one GPU to another",
-            "this CUPTI cannot record it safely; name 13.4 or later in GPUTIME_CUPTI");
-}
-
-static void hear_record(const gti_cupti_record *record) {
-    if (record->ours)
-        return;
-    notice_second_device(record->device);
-    gti_result result = {0};
-    gti_place place = {gti_cu_device(record->device, &result.failure), record->stream + 1U};
-    if (place.device && !record->timed) {
-        result.failure = atomic_load(&forcing) ? gti_intercepted_ended() : lost;
-    } else if (place.device) {
-        result = (gti_result){.duration_ns = record->end_ns - record->start_ns,
-                              .start_ns = record->start_ns,
-                              .end_ns = record->end_ns};
-    }
-    gti_record_command(
-        &(gti_ended){.name = record->name,
-                     .backend = &gti_cuda_busy,
-                     .place = place,
-                     .result = result,
-                     .ran = {record->start_ns, record->end_ns},
-                     .kind = record->kind == GTI_CUPTI_KERNEL ? GTI_COMPUTE : GTI_TRANSFER,
-                     .bytes = record->bytes});
-}
-
-static void hear_losses(size_t records, const char *why) {
-    gti_result result = {.failure = lost};
-    result.failure.what = why;
-    while (records--)
-        gti_record_command(
-            &(gti_ended){.name = "[unknown]", .backend = &gti_cuda_busy, .result = result});
-}
 
 static void collect(void) {
-    gti_cupti_flush(false);
+    gti_claims_flush(false);
+    gti_cu_deliver_commands();
 }
 
 static void finish(void) {
@@ -72,9 +27,11 @@ static void finish(void) {
         gti_back_off(EXIT_WAIT_NS);
         collect();
     }
-    atomic_store(&forcing, true);
-    gti_cupti_flush(true);
+    gti_cu_commands_are_ending();
+    gti_claims_force(&(gti_failure){.drop = GPUTIME_DROP_CONTEXT_LOST,
+                                    .what = "the process ended before the region's commands did"});
     gti_cupti_check_losses();
+    gti_cu_deliver_commands();
     gti_failure failure;
     if (!gti_cupti_works(&failure))
         gti_intercepted_note("some of CUDA", failure.what);
@@ -82,15 +39,12 @@ static void finish(void) {
 
 bool gti_cu_attach(void *unused) {
     (void)unused;
-    static gti_cupti_listener listener = {
-        .record = hear_record, .lost = hear_losses, .wants_all = true};
     static gti_source source = {.collect = collect, .finish = finish};
     static atomic_flag tried = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&tried))
         return true;
-    gti_cupti_listen(&listener);
     gti_failure failure;
-    if (!gti_cupti_attach(&failure)) {
+    if (!gti_claims_attach_inside_init(&failure) || !gti_cu_record_commands(&failure)) {
         gti_intercepted_note("CUDA", failure.what);
         return false;
     }
@@ -99,3 +53,25 @@ bool gti_cu_attach(void *unused) {
     gti_pool_driver_started();
     return true;
 }
+
+static bool start(gti_failure *failure) {
+    if (!gti_claims_attach(failure))
+        return false;
+    if (gti_cu_record_commands(failure))
+        return true;
+    gti_claims_detach();
+    return false;
+}
+
+/* No timer waits for the commands of no region. */
+static void stop(uint64_t deadline_ns) {
+    uint64_t began = gti_now();
+    for (gti_claims_submit(false); gti_claims_remain() && gti_now() < deadline_ns;
+         gti_claims_submit(false))
+        gti_back_off(gti_now() - began);
+    gti_cu_stop_recording_commands();
+    gti_claims_end_hold();
+    gti_claims_detach();
+}
+
+const gti_attribution gti_cuda_attribution = {&gti_cuda_launched, start, stop};

@@ -3,7 +3,7 @@
 #include "backends/cuda/fences.h"
 
 static gti_lock lock = {.level = GTI_LEVEL_BACKEND};
-static atomic_uint holders;
+static atomic_uint holders, held_for_timers;
 static atomic_uint watching_in; /* a generation, while these have their one share of CUPTI */
 static atomic_size_t open_regions;
 
@@ -12,12 +12,15 @@ static bool is_watching(void) {
 }
 
 bool gti_claims_attach(gti_failure *failure) {
-    if (!gti_cu_load(failure) || !gti_cupti_attach(failure))
+    return gti_cu_load(failure) && gti_claims_attach_inside_init(failure);
+}
+
+bool gti_claims_attach_inside_init(gti_failure *failure) {
+    if (!gti_claims_attach_cupti(failure))
         return false;
-    bool attached = gti_claims_watch(failure);
     gti_acquire(&lock);
-    bool first = attached && !is_watching();
-    atomic_fetch_add(&holders, attached);
+    bool first = !is_watching();
+    atomic_fetch_add(&holders, 1);
     if (first) {
         gti_fences_forget_captures();
         atomic_store(&watching_in, gti_generation);
@@ -25,7 +28,7 @@ bool gti_claims_attach(gti_failure *failure) {
     gti_release(&lock);
     if (!first)
         gti_cupti_detach();
-    return attached;
+    return true;
 }
 
 void gti_claims_detach(void) {
@@ -51,7 +54,15 @@ void gti_claims_give_back_if_idle(void) {
 }
 
 bool gti_claims_hold(gti_failure *failure) {
-    return is_watching() ? gti_cupti_works(failure) : gti_claims_attach(failure);
+    if (is_watching())
+        return gti_cupti_works(failure);
+    bool attached = gti_claims_attach(failure);
+    atomic_fetch_add(&held_for_timers, attached);
+    return attached;
+}
+
+void gti_claims_end_hold(void) {
+    atomic_fetch_sub(&holders, atomic_exchange(&held_for_timers, 0));
 }
 
 bool gti_claims_open(bool *open, gti_failure *failure) {

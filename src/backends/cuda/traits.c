@@ -104,18 +104,31 @@ void gti_cu_accept_kernel(CUfunction kernel) {
     note(&kernels, kernel, GTI_EXAMINED);
 }
 
-static bool add_traits_of_graph(CUgraph, unsigned *traits);
-
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as child graphs nest */
-static bool add_traits_of_node(CUgraphNode node, unsigned *traits) {
-    CUgraphNodeType type;
-    CUDA_KERNEL_NODE_PARAMS kernel = {0};
-    CUgraph child;
-    if (gti_cu.GraphNodeGetType(node, &type) != CUDA_SUCCESS)
+bool gti_cu_each_node(CUgraph graph, gti_cu_node_visit visit, void *context) {
+    size_t count = 0;
+    if (gti_cu.GraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS)
         return false;
-    if (type == CU_GRAPH_NODE_TYPE_GRAPH)
-        return gti_cu.GraphChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS &&
-               add_traits_of_graph(child, traits);
+    if (!count)
+        return true;
+    CUgraphNode *nodes = (CUgraphNode *)malloc(count * sizeof(CUgraphNode));
+    bool visited = nodes && gti_cu.GraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS;
+    for (size_t i = 0; visited && i < count; i++) {
+        CUgraphNodeType type;
+        CUgraph child;
+        visited = gti_cu.GraphNodeGetType(nodes[i], &type) == CUDA_SUCCESS &&
+                  visit(nodes[i], type, context) &&
+                  (type != CU_GRAPH_NODE_TYPE_GRAPH ||
+                   (gti_cu.GraphChildGraphNodeGetGraph(nodes[i], &child) == CUDA_SUCCESS &&
+                    gti_cu_each_node(child, visit, context)));
+    }
+    free((void *)nodes);
+    return visited;
+}
+
+static bool add_traits(CUgraphNode node, CUgraphNodeType type, void *context) {
+    unsigned *traits = context;
+    CUDA_KERNEL_NODE_PARAMS kernel = {0};
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
         if (gti_cu.GraphKernelNodeGetParams(node, &kernel) != CUDA_SUCCESS)
             return false;
@@ -123,25 +136,10 @@ static bool add_traits_of_node(CUgraphNode node, unsigned *traits) {
     } else if ((int)type == CONDITIONAL_NODE) {
         *traits |= GTI_HAS_BODIES;
     } else if (type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_MEMSET &&
-               type != CU_GRAPH_NODE_TYPE_EMPTY) {
+               type != CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_GRAPH) {
         *traits |= GTI_MAY_IDLE;
     }
     return true;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static bool add_traits_of_graph(CUgraph graph, unsigned *traits) {
-    size_t count = 0;
-    if (gti_cu.GraphGetNodes(graph, NULL, &count) != CUDA_SUCCESS)
-        return false;
-    if (!count)
-        return true;
-    CUgraphNode *nodes = (CUgraphNode *)malloc(count * sizeof(CUgraphNode));
-    bool examined = nodes && gti_cu.GraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS;
-    for (size_t i = 0; examined && i < count; i++)
-        examined = add_traits_of_node(nodes[i], traits);
-    free((void *)nodes);
-    return examined;
 }
 
 void gti_cu_examine_graph(CUgraphExec executable, CUgraph graph) {
@@ -150,7 +148,7 @@ void gti_cu_examine_graph(CUgraphExec executable, CUgraph graph) {
         flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH)
         atomic_store(&device_graphs, true);
     unsigned traits = GTI_EXAMINED;
-    note(&graphs, executable, add_traits_of_graph(graph, &traits) ? traits : 0);
+    note(&graphs, executable, gti_cu_each_node(graph, add_traits, &traits) ? traits : 0);
 }
 
 unsigned gti_cu_graph_traits(CUgraphExec executable) {

@@ -16,6 +16,11 @@ enum {
 unsigned gti_cu_kernel_traits(const CUDA_KERNEL_NODE_PARAMS *);
 void gti_cu_accept_kernel(CUfunction);
 
+/* Visits a graph's nodes in order, with a child graph's after its own. False if a visit or the
+ * driver fails. The bodies of conditional nodes cannot be reached. */
+typedef bool (*gti_cu_node_visit)(CUgraphNode, CUgraphNodeType, void *context);
+bool gti_cu_each_node(CUgraph, gti_cu_node_visit, void *context);
+
 /* An executable graph cannot be looked into, so it is examined as it is made from its graph. */
 void gti_cu_examine_graph(CUgraphExec, CUgraph);
 unsigned gti_cu_graph_traits(CUgraphExec);

@@ -5,6 +5,7 @@
  * wanted, and otherwise only to end a wait that might never end. */
 #include "backends/cuda/buffers.h"
 #include "backends/cuda/claims.h"
+#include "backends/cuda/commands.h"
 #include "backends/cuda/fences.h"
 #include "platform/clock.h"
 
@@ -47,7 +48,7 @@ static bool patience_is_spent(bool in_vain, uint64_t now) {
 static void unblock(uint64_t now) {
     gti_fences_check();
     gti_cupti_read_ahead();
-    if (!gti_claims_remain() || (!gti_cupti_all_wanted() && gti_claims_force_if_finished()))
+    if (!gti_claims_remain() || (!gti_cu_is_recording_commands() && gti_claims_force_if_finished()))
         return;
     if (patience_is_spent(gti_claims_awaited_in_vain(now - RECENT_NS), now)) {
         gti_claims_force(&given_up);
@@ -82,5 +83,6 @@ void gti_claims_submit(bool exiting) {
     uint64_t now = gti_now();
     if (step_is_due(gti_claims_remain(), now))
         unblock(now);
+    gti_cu_deliver_commands();
     gti_claims_give_back_if_idle();
 }
