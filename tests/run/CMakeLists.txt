@@ -73,4 +73,7 @@ run_test(nvtx_full_pool nvtx_test.py FullPool ENVIRONMENT ${OPENCL_ON_pocl} LABE
 run_test(skip nvtx_test.py Skip ENVIRONMENT ${OPENCL_ON_pocl} LABELS full_tsan)
 if(GPUTIME_HAVE_CUPTI)
   nvtx_program(run_nvtx_cuda ON_CUDA cuda_device)
+  run_test(nvtx_cuda nvtx_test.py Ranges
+           ENVIRONMENT NVTX_PROGRAM=run_nvtx_cuda LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>)
+  run_test(nvtx_cuda_gpu nvtx_test.py Ranges ENVIRONMENT NVTX_PROGRAM=run_nvtx_cuda LABELS gpu)
 endif()
