@@ -21,7 +21,7 @@ from typing import Any
 import torch
 from gpt2 import BLOCKS, Gpt2, Regions, median_ms
 
-TRAINING, DECODING, LONG_DECODING, LONG_TRAINING = 30, 300, 10000, 300
+TRAINING, DECODING, LONG_DECODING, LONG_TRAINING = 30, 300, 10000, 200
 Figures = dict[str, float]
 
 
@@ -117,7 +117,16 @@ def work(tool: str, libraries: Path, results: Path, long: bool, ready: Any, answ
     ready.wait(120)
     with open(results / "turn", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
-        answers.put((tool, measure(model, tool, libraries, results, long)))
+        figures: Figures = {}
+        try:
+            figures = measure(model, tool, libraries, results, long)
+            print(
+                f"     {tool:15} training {figures['train']:.3f} times {figures['train_ms']:.1f} ms"
+                f", decoding {figures['decode']:.3f} times {figures['decode_ms']:.3f} ms",
+                flush=True,
+            )
+        finally:
+            answers.put((tool, figures))
     ready.wait(200)  # an exit disturbs the others
 
 
@@ -175,22 +184,17 @@ def judge_rows(results: Path, name: str, blocks_under: list[str]) -> list[bool]:
 
 
 def main(libraries: Path, results: Path) -> int:
-    tools = ["gputime", "proton", "torch.profiler", "bare CUPTI"] * 2 + ["gputime"]
-    context = multiprocessing.get_context("fork")
+    tools = ["gputime", "proton", "torch.profiler", "bare CUPTI"] * 2
+    context = multiprocessing.get_context("spawn")
     ready, answers = context.Barrier(len(tools)), context.Queue()
     for index, tool in enumerate(tools):
         arguments = (tool, libraries, results, index == 0, ready, answers)
         context.Process(target=work, args=arguments, daemon=True).start()
-    found = [answers.get(timeout=120) for _ in tools]
+    found = [answers.get(timeout=80) for _ in tools]
 
     def median(tool: str, key: str) -> float:
         return float(statistics.median(f[key] for name, f in found if name == tool and key in f))
 
-    for tool, figures in sorted(found, key=lambda each: each[0]):
-        print(
-            f"     {tool:15} training {figures['train']:.3f} times {figures['train_ms']:.1f} ms, "
-            f"decoding {figures['decode']:.3f} times {figures['decode_ms']:.3f} ms"
-        )
     least = min(1.15, median("proton", "train"), median("torch.profiler", "train"))
     decoding = median("gputime", "decode") / median("bare CUPTI", "decode")
     long = f"{LONG_DECODING} steps of decoding and {LONG_TRAINING} of training"
