@@ -230,7 +230,9 @@ static void leave_call(const gti_cupti_call *call, bool succeeded) {
 }
 
 static void add_record(const gti_cupti_record *record) {
-    const gti_device *device = gti_cu_device(record->device, &(gti_failure){0});
+    static const gti_device *device; /* the last record's */
+    if (!device || device->index != record->device)
+        device = gti_cu_device(record->device, &(gti_failure){0});
     bool first = true;
     claim marked = {0};
     EACH_CLAIM (each, record->correlation) {
