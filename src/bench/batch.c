@@ -153,12 +153,14 @@ static gputime_status take(gti_bench *bench, const gti_bench_work *work, size_t 
     const gti_rig *rig = &bench->rig;
     *reading = (gti_reading){.calls = calls};
     gputime_status status = enqueue(bench, work, reading);
+    uint64_t enqueued = gti_now();
     if (rig->shares_host)
         nanosleep(&(struct timespec){.tv_nsec = HEAD_START_NS}, NULL);
     if (status == GPUTIME_OK)
         status = read_timer(bench, bench->timer, &reading->ns);
     if (status == GPUTIME_OK && bench->bracket)
         status = read_bracket(bench, &reading->bracket_ns);
+    reading->waited_ns = (double)(gti_now() - enqueued);
     gti_failure failure;
     if (status == GPUTIME_OK && bench->waits_for_device &&
         !rig->wait_for_device(rig->state, &failure))
@@ -245,12 +247,12 @@ gputime_status gti_bench_batch(gti_bench *bench, const gti_bench_work *work, dou
         gputime_status status = gti_bench_read(bench, work, &reading);
         if (status != GPUTIME_OK)
             return status;
-        if (reading.gate_failed && !bench->rig.gated) /* its readings need no gate */
-            gti_watchdog_stop(&bench->watchdog);
         if (!reading.gate_failed)
             readings[have++] = reading.ns;
         failures = reading.gate_failed ? failures + 1 : 0;
-        if (failures == GATE_FAILURES)
+        if (failures == GATE_FAILURES && !bench->rig.gated) /* its readings need no gate */
+            gti_watchdog_stop(&bench->watchdog);
+        else if (failures == GATE_FAILURES)
             return gti_bench_fail(bench, GPUTIME_ERROR_UNSUPPORTED,
                                   "its function synchronises, or enqueues more than the stream can "
                                   "hold, so it cannot be timed behind a gate");

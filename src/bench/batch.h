@@ -31,6 +31,7 @@ typedef struct gti_reading {
     double ns, bracket_ns;
     size_t calls;      /* in the timer's region; more than one only with a census */
     double host_ns;    /* that enqueuing it took */
+    double waited_ns;  /* for it, after that */
     uint64_t commands; /* 0 if the rig cannot count them */
     bool gate_failed;  /* it had to be opened early, which lets the host's time in */
 } gti_reading;

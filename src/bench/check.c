@@ -8,11 +8,11 @@
 
 #include <math.h>
 
-enum { MOST_CALLS = 7, LEAST_PATIENCE_NS = 2000000, ENDS_GAPS = 2 };
+enum { MOST_CALLS = 7, LEAST_PATIENCE_NS = 5000000, HELD_UP_NS = 1000000, ENDS_GAPS = 2 };
 static const double CLOCKS_DIFFER = 0.01;
 static const double TIDYING_SHARE = 0.125; /* of the time that launches took, in the next wait */
 
-/* Takes a reading, and says how much more the second method read. */
+/* Takes a reading, and says how much more the second method read; NaN if it cannot tell. */
 typedef gputime_status (*comparison)(gti_bench *, const gti_bench_work *, gti_reading *,
                                      double *excess_ns);
 
@@ -20,6 +20,8 @@ typedef gputime_status (*comparison)(gti_bench *, const gti_bench_work *, gti_re
 static gputime_status by_bracket(gti_bench *bench, const gti_bench_work *work, gti_reading *reading,
                                  double *excess_ns) {
     gputime_status status = gti_bench_read(bench, work, reading);
+    if (status == GPUTIME_OK && reading->gate_failed) /* the host may have been held up */
+        status = gti_bench_read(bench, work, reading);
     if (status == GPUTIME_OK && reading->gate_failed) {
         gti_watchdog_stop(&bench->watchdog);
         status = gti_bench_read(bench, work, reading);
@@ -28,7 +30,8 @@ static gputime_status by_bracket(gti_bench *bench, const gti_bench_work *work, g
     return status;
 }
 
-/* How long the device stays busy after the stream. The second wait shows what a wait costs. */
+/* How long the device stays busy after the stream. The second wait shows what a wait costs. A host
+ * that is held up, or a device that others keep busy, would hide that time. */
 static gputime_status by_waiting(gti_bench *bench, const gti_bench_work *work, gti_reading *reading,
                                  double *excess_ns) {
     const gti_rig *rig = &bench->rig;
@@ -43,13 +46,14 @@ static gputime_status by_waiting(gti_bench *bench, const gti_bench_work *work, g
             return gti_raise_failure(bench->name, &failure);
         waits_ns[i] = (double)(gti_now() - began);
     }
-    *excess_ns = waits_ns[0] - waits_ns[1] - TIDYING_SHARE * reading->host_ns;
+    bool blind = reading->waited_ns > 1.1 * reading->ns + HELD_UP_NS || waits_ns[1] > HELD_UP_NS;
+    *excess_ns = blind ? NAN : waits_ns[0] - waits_ns[1] - TIDYING_SHARE * reading->host_ns;
     return GPUTIME_OK;
 }
 
 static gputime_status repeat(comparison compare, gti_bench *bench, const gti_bench_work *work,
                              gti_reading *last, gputime_bench_result *result) {
-    double least_ns = INFINITY;
+    double least_ns = NAN;
     for (int call = 0; call < MOST_CALLS; call++) {
         double excess_ns = 0;
         gputime_status status = compare(bench, work, last, &excess_ns);
@@ -61,7 +65,7 @@ static gputime_status repeat(comparison compare, gti_bench *bench, const gti_ben
             return GPUTIME_OK;
         least_ns = fmin(least_ns, excess_ns);
     }
-    result->unexplained_ns = least_ns;
+    result->unexplained_ns = fmax(least_ns, 0);
     return GPUTIME_OK;
 }
 
