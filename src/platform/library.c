@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,10 +38,22 @@ bool gti_find_function(void *library, const char *name, void *slot) {
     return address != NULL;
 }
 
+/* The demangler keeps its tables on the stack, and recurses. */
+static bool has_stack_to_demangle(void) {
+    enum { NEEDED = 512 * 1024 };
+    pthread_attr_t attributes;
+    size_t size = NEEDED;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstacksize(&attributes, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    return size >= NEEDED;
+}
+
 gti_demangler gti_find_demangler(void) {
     static const char *const names[] = {"libstdc++.so.6", NULL};
     gti_demangler found = NULL;
-    void *library = gti_open_library(names, NULL, 0);
+    void *library = has_stack_to_demangle() ? gti_open_library(names, NULL, 0) : NULL;
     if (library)
         gti_find_function(library, "__cxa_demangle", (void *)&found);
     return found;

@@ -16,7 +16,8 @@ void *gti_open_library(const char *const *names, char *reason, size_t reason_siz
 /* Stores a function's address in the function pointer at `slot`; false if there is none. */
 bool gti_find_function(void *library, const char *name, void *slot);
 
-/* The C++ runtime's __cxa_demangle, loaded if need be; NULL if there is no such runtime. */
+/* The C++ runtime's __cxa_demangle, loaded if need be; NULL if there is no such runtime, or this
+ * thread's stack is too small for it. */
 typedef char *(*gti_demangler)(const char *name, char *buffer, size_t *size, int *status);
 gti_demangler gti_find_demangler(void);
 

@@ -149,6 +149,10 @@ static bool has_line_of_use(const gti_tree *tree, const gti_row_key *key) {
 
 /* ---- Notes ---- */
 
+static size_t kind_of(size_t note) {
+    return note < NOTES ? note : cases[note - NOTES].reason;
+}
+
 static size_t note_of_drop(gputime_drop reason, const gti_node *node, const gti_row *row) {
     for (size_t i = 0; i < CASES; i++)
         if (cases[i].reason == reason && cases[i].command == gti_is_command(node, row) &&
@@ -214,12 +218,15 @@ gti_note_set gti_note_replayed(gti_footnotes *notes) {
 const char *gti_mark_notes(char mark[static GTI_MARK_SIZE], gti_footnotes *notes,
                            gti_note_set set) {
     uint64_t marked = 0;
-    for (size_t note = 0; set >> note; note++) {
-        if (!(set >> note & 1))
-            continue;
-        if (!notes->numbers[note])
-            notes->numbers[note] = ++notes->numbered;
-        marked |= UINT64_C(1) << notes->numbers[note];
+    for (size_t kind = 0; set && kind < NOTES; kind++) {
+        for (size_t note = kind; set >> note; note++) {
+            if (!(set >> note & 1) || kind_of(note) != kind)
+                continue;
+            if (!notes->numbers[note])
+                notes->numbers[note] = ++notes->numbered;
+            marked |= UINT64_C(1) << notes->numbers[note];
+            set ^= (gti_note_set)1 << note;
+        }
     }
     char *end = mark;
     char cell[GTI_CELL_SIZE];
@@ -248,7 +255,7 @@ static void put_note(gti_out *out, const gti_footnotes *notes, size_t note, bool
     static const char *const counted[] = {"pending", "still open", "uncounted", "unplaced"};
     char lead[2 * GTI_CELL_SIZE] = "";
     uint64_t amount = notes->amounts[note];
-    size_t kind = note < NOTES ? note : cases[note - NOTES].reason;
+    size_t kind = kind_of(note);
     if (kind < GTI_DROP_REASONS)
         gti_print(lead, sizeof lead, "%" PRIu64 " dropped (%s): ", amount,
                   gti_reason_name((int)kind));

@@ -128,6 +128,7 @@ static void weigh_sections(gti_outline *outline, const gti_tree *tree, double lo
             continue;
         double gpu_ns = fmax(section->gpu.ns, section->direct.ns);
         section->weight = fmax(section->weight / longest_ns, gpu_ns / fmax(outline->busy_ns, 1));
+        section->has_commands = section->gpu.commands || section->direct.commands;
         section->notes_within = section->gpu.notes | section->direct.notes;
     }
     for (uint32_t id = tree->count; id-- > 0;) {
@@ -137,6 +138,7 @@ static void weigh_sections(gti_outline *outline, const gti_tree *tree, double lo
             continue;
         parent->exists = true;
         parent->children++;
+        parent->has_commands |= section->has_commands;
         parent->weight = fmax(parent->weight, section->weight);
         parent->notes_within |= section->notes_within;
     }

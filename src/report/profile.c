@@ -200,7 +200,10 @@ static void add_region(page *sheet, const gti_section *section) {
     add_own_cells(sheet, node, own);
     /* The sum of overlapping commands may be more than the time in which any of them ran. */
     double direct_ns = fmin(section->direct.ns, section->gpu.ns);
-    add_figures(sheet, &section->gpu, sheet->outline.is_attributed ? direct_ns : -1, GTI_BOLD);
+    if (section->has_commands && section->gpu.ns == 0 && section->gpu.commands == 0)
+        gti_grid_cell(sheet->table, "unknown", GTI_YELLOW);
+    else
+        add_figures(sheet, &section->gpu, sheet->outline.is_attributed ? direct_ns : -1, GTI_BOLD);
     while (own && (own = next_backend(node, own))) {
         gti_grid_line(sheet->table, indent_of(section), label, "");
         add_own_cells(sheet, node, own);

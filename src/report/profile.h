@@ -31,11 +31,12 @@ typedef struct gti_section {
     const gti_node *node;
     bool exists; /* it is a region with a row, or with one beneath it */
     bool shown;
-    bool is_replayed; /* the device ran it more often than the host */
-    gti_sum gpu;      /* its notes are those of the region's own rows */
-    gti_sum direct;   /* of the commands in no child */
-    gti_sum rest;     /* of those of them that have no line */
-    gti_sum folded;   /* of the children that have no line, with every note beneath them */
+    bool has_commands; /* beneath it, whether or not its own GPU time is known */
+    bool is_replayed;  /* the device ran it more often than the host */
+    gti_sum gpu;       /* its notes are those of the region's own rows */
+    gti_sum direct;    /* of the commands in no child */
+    gti_sum rest;      /* of those of them that have no line */
+    gti_sum folded;    /* of the children that have no line, with every note beneath them */
     gti_note_set notes_within;
     double weight;
     uint32_t children, shown_children, items, shown_items;

@@ -106,7 +106,7 @@ void gti_put_worst_ranks(gti_out *out, const gti_report *report) {
     gti_grid *table = gti_grid_create(columns, sizeof columns / sizeof *columns);
     const gti_node *last = NULL;
     for (const gti_node *node = report->tree->first_top; node; node = gti_node_next(node)) {
-        for (size_t i = 0; i < WORST; i++) {
+        for (size_t i = 0; i < WORST && worst[i].row; i++) {
             if (worst[i].node != node)
                 continue;
             add_path(table, node, last);

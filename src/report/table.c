@@ -33,8 +33,9 @@ static const gti_row *whole_of(const gti_node *node, const gti_row *row) {
 static void add_backend(sheet *view, const gti_row_key *key) {
     char tag[GTI_CELL_SIZE];
     char text[2 * GTI_CELL_SIZE];
-    char *end = mempcpy(text, key->api, strnlen(key->api, 16));
-    end = mempcpy(stpcpy(end, " "), gti_meaning_of(key), strnlen(gti_meaning_of(key), 16));
+    char *end = stpcpy(mempcpy(text, key->api, strnlen(key->api, 16)), " ");
+    end = key->command ? stpcpy(end, gti_meaning_of(key))
+                       : mempcpy(end, key->measure, strnlen(key->measure, 16));
     stpcpy(end, gti_device_tag(tag, &view->notes, key));
     gti_grid_cell(view->table, text, GTI_DIM);
 }

@@ -2,6 +2,8 @@
 #include "fixture.h"
 #include "kernel_names.h"
 
+#include <pthread.h>
+
 static gti_tree tree;
 static gti_report report = {.tree = &tree, .origin = {"train", "node7", 1, -1, 1, false}};
 static int device;
@@ -295,6 +297,36 @@ START_TEST(mangled_names_are_read) {
     ASSERT_HAS(report_text(&report, GPUTIME_JSON), "_Z5scaleILi2EEvPfi");
 }
 
+static void *print_table(void *text) {
+    *(const char **)text = report_text(&report, GPUTIME_TABLE);
+    return NULL;
+}
+
+START_TEST(a_small_stack_is_enough) {
+    char name[1000];
+    memset(stpcpy(name, "_Z5scale"), 'i', sizeof name - sizeof "_Z5scale");
+    name[sizeof name - 1] = '\0';
+    launch(region(NULL, "step", 100), name, 40);
+    launch(NULL, ADAM, 40);
+    const char *text = NULL;
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    ck_assert_int_eq(pthread_attr_setstacksize(&attributes, (size_t)PTHREAD_STACK_MIN), 0);
+    ck_assert_int_eq(pthread_create(&thread, &attributes, print_table, (void *)&text), 0);
+    pthread_join(thread, NULL);
+    ASSERT_HAS(text, "scale");
+    ASSERT_HAS(text, "FusedAdam");
+}
+
+START_TEST(an_open_region_does_not_pass_for_an_idle_one) {
+    gti_node *outer = node_at(NULL, "main");
+    launch(region(outer, "step", 100), "fft", 40);
+    gti_node_clear(outer);
+    row_at(outer, "span", false)->open = 1;
+    ck_assert_str_eq(cells(table(), "main"), "main [1] 0 open cuda span unknown");
+}
+
 START_TEST(deep_and_long_names_stay_within_the_page) {
     gti_node *node = NULL;
     for (int depth = 1; depth < GTI_MAX_DEPTH; depth++) {
@@ -322,5 +354,7 @@ void add_profile_tests(TCase *tests) {
     tcase_add_test(tests, devices_have_a_line_each_and_regions_their_sum);
     tcase_add_test(tests, overlap_is_told_once);
     tcase_add_test(tests, mangled_names_are_read);
+    tcase_add_test(tests, a_small_stack_is_enough);
+    tcase_add_test(tests, an_open_region_does_not_pass_for_an_idle_one);
     tcase_add_test(tests, deep_and_long_names_stay_within_the_page);
 }

@@ -107,6 +107,7 @@ START_TEST(every_drop_has_advice) {
         gti_tally_drop(&row->tally, reason, 1);
     const char *text = table();
     ck_assert_uint_eq(count_of(text, "] 1 dropped ("), GTI_DROP_REASONS - 1);
+    ASSERT_HAS(text, "[4] 1 dropped (refused)");
     ASSERT_LACKS(text, "(null)");
 }
 
