@@ -58,8 +58,8 @@ static const char *const advice[NOTES] = {
                   "or gputime_cuda_launched(); threads with regions of their own must also call "
                   "gputime_enter().",
     [UNPLACED] = "these commands are of a graph whose captured regions are not known, so they stay "
-                 "under the region of its launch. Turn attribution on before the capture. A graph "
-                 "that was updated in place cannot be traced.",
+                 "under the region of its launch. Turn attribution on before the capture, and "
+                 "leave it on.",
     [REPLAYED] = "Also ran in a replayed graph, where a region has no time of its own. That time "
                  "covers only the calls that the host made.",
     [TOO_SHORT] =
