@@ -58,16 +58,22 @@ static bool obey_environment(void) {
     return enabled;
 }
 
-/* It may load drivers, so the pool is open by then and no lock is held. */
+/* It may load drivers, so no lock is held. Each thread that finds the pool closed calls it, so that
+ * none pushes before attribution has begun. */
 static void attribute_if_wanted(void) {
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    const char *pool = gti_setting("GPUTIME");
     const char *value = gti_setting("GPUTIME_ATTRIBUTION");
     int wanted = value ? as_switch(value) : -1;
-    if (value && wanted < 0)
+    if (pool && as_switch(pool) == 0)
+        return;
+    if (value && wanted < 0 && !atomic_flag_test_and_set(&warned))
         complain("GPUTIME_ATTRIBUTION", value, "is neither \"on\" nor \"off\"");
     gti_failure failure;
     if (wanted < 0 && gti_is_intercepted())
         gti_set_attribution(GTI_ATTRIBUTION_IMPLIED, &failure);
-    else if (wanted == 1 && !gti_set_attribution(GTI_ATTRIBUTION_ASKED, &failure))
+    else if (wanted == 1 && !gti_set_attribution(GTI_ATTRIBUTION_ASKED, &failure) &&
+             !atomic_flag_test_and_set(&warned))
         gti_warn("GPUTIME_ATTRIBUTION: %s", failure.what);
 }
 
@@ -75,6 +81,7 @@ GTI_RARE static void open_pool(void) {
     GTI_DEFER_CANCELLATION;
     int programs_errno = errno;
     gti_pin_library();
+    attribute_if_wanted();
     gti_setup_begin();
     bool is_first = !gti_pool_is_open();
     if (is_first) {
@@ -86,8 +93,6 @@ GTI_RARE static void open_pool(void) {
         gti_pool_open(enabled, gti_register_exit);
     }
     gti_setup_end();
-    if (is_first && gti_pool_is_enabled())
-        attribute_if_wanted();
     if (is_first && gti_skip_due_ns() != UINT64_MAX)
         gti_run_start_saving(); /* its thread makes the cut */
     errno = programs_errno;

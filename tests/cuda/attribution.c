@@ -1,6 +1,7 @@
 /* Each command beneath its region, also from inside a graph. */
 #include "fixture.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,6 +98,25 @@ START_TEST(regions_of_every_backend_get_their_commands) {
     ck_assert(report_has("\"compute_ns\": 15"));
     ASSERT_COUNTS(stats_of(step), 1, 0, 0);
     ck_assert_str_eq(gputime_backend_name(step), "host span");
+}
+END_TEST
+
+static void *step_once(void *unused) {
+    cuda_open(0);
+    spin_in("step", stream, 1);
+    return unused;
+}
+
+/* It needs a process that has not used the pool yet. */
+START_TEST(the_environment_switches_it_on_before_any_thread_pushes) {
+    pthread_t threads[4];
+    setenv("GPUTIME_ATTRIBUTION", "on", 1);
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        pthread_create(&threads[i], NULL, step_once, NULL);
+    for (size_t i = 0; i < LENGTH(threads); i++)
+        pthread_join(threads[i], NULL);
+    switch_off();
+    ASSERT_ROWS("step 4 of 4 in 4", "step/spin 4 in 4", "[commands]/spin 4 in 4");
 }
 END_TEST
 
@@ -223,7 +243,8 @@ END_TEST
 
 Suite *test_suite(void) {
     Suite *suite = cuda_suite("CUDA attribution", true,
-                              TESTS(regions_of_every_backend_get_their_commands,
+                              TESTS(the_environment_switches_it_on_before_any_thread_pushes,
+                                    regions_of_every_backend_get_their_commands,
                                     a_region_that_outlasts_attribution_is_a_drop,
                                     a_reset_leaves_out_what_was_launched_before_it,
                                     each_round_of_a_loop_is_beneath_its_region,
