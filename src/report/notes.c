@@ -47,7 +47,7 @@ static const char *const advice[NOTES] = {
     [GPUTIME_DROP_OVERLAP] = "two replays of one captured region ran at once. Capture a graph for "
                              "each stream.",
     [GPUTIME_DROP_UNCLOSED] =
-        "its thread, or a scope around it, ended first. Give each push its pop.",
+        "its thread, or a scope or range around it, ended first. Give each push its pop.",
     [GPUTIME_DROP_UNRECORDED] = "CUPTI misses launches from the device, and rounds of a graph made "
                                 "before the first busy region. Use gputime_cuda there.",
     [PENDING] = "the device had not finished them, so they are not in the figures. Call "
