@@ -5,6 +5,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -42,12 +43,15 @@ bool gti_find_function(void *library, const char *name, void *slot) {
 static bool has_stack_to_demangle(void) {
     enum { NEEDED = 512 * 1024 };
     pthread_attr_t attributes;
-    size_t size = NEEDED;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstacksize(&attributes, &size);
-        pthread_attr_destroy(&attributes);
-    }
-    return size >= NEEDED;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return true;
+    void *lowest = NULL;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    /* Thread-local data and the callers have their part of it. A fibre's stack lies elsewhere. */
+    uintptr_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+    return left >= NEEDED && left <= size;
 }
 
 gti_demangler gti_find_demangler(void) {
