@@ -83,9 +83,10 @@ START_TEST(a_graph_launched_from_the_device_is_a_drop) {
 END_TEST
 
 START_TEST(dynamic_parallelism_is_a_drop) {
+    const char *ptx = ".version 7.0\n.target sm_50\n.address_size 64\n.entry parent() { ret; }";
     CUmodule module;
     CUfunction parent;
-    CUDA_OK(cuda.cuModuleLoadData(&module, ".version .entry parent("));
+    CUDA_OK(cuda.cuModuleLoadData(&module, ptx));
     CUDA_OK(cuda.cuModuleGetFunction(&parent, module, "parent"));
     begin_graph(AFTER);
     CUDA_OK(cuda.cuLaunchKernel(parent, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL));
