@@ -37,7 +37,8 @@ class Layer(Case):
         self.assertEqual({name: commands[name]["work"] for name in expected}, expected)
         self.assertEqual(self.counts(), dict.fromkeys([*expected, "unmap", "spin"], 1))
         self.assertIn("B/s", done.stderr)
-        shown = sorted(commands, key=lambda name: re.search(f"\n{name}(,|  )", done.stderr).start())
+        shown = re.findall(f"\n({'|'.join(commands)})(?:,|  )", done.stderr)
+        self.assertCountEqual(shown, commands)
         totals = [commands[name]["total_ns"] for name in shown]
         self.assertEqual(totals, sorted(totals, reverse=True))
 
