@@ -160,11 +160,16 @@ static CUgraph capture_layer(const char *first, const char *second) {
     return cuda_end_capture(stream);
 }
 
+/* The stream is held, since a pause at a graph's end is excused while the host is still launching.
+ */
 static void decode(CUgraphExec graph) {
+    cuda_gate *gate = cuda_standin() ? cuda_hold(stream) : NULL;
     for (int i = 0; i < REPLAYS; i++) {
         GPUTIME_SCOPE("decode", gputime_host());
         CUDA_OK(cuda.cuGraphLaunch(graph, stream));
     }
+    if (gate)
+        cuda_release(gate);
     switch_off();
     CUDA_OK(cuda.cuGraphExecDestroy(graph));
 }

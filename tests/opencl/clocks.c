@@ -67,6 +67,9 @@ END_TEST
 
 START_TEST(longer_work_on_a_coarse_clock_is_right_to_a_tick) {
     spy.tick_ns = 30000;
+    for (int i = 0; i < 12; i++) /* a few times may have a larger divisor by chance */
+        time_kernel(gputime_opencl(device.queue), 100);
+    ASSERT_OK(gputime_reset(timer));
     cl_event event = one_region(device.queue, 5000, NULL);
     uint64_t total_ns = assert_counts(timer, 1, 0, GPUTIME_DROP_NONE).total_ns;
     ck_assert_double_eq_tol((double)total_ns, (double)union_ns(&event, 1), (double)spy.tick_ns);
