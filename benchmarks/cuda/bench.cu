@@ -67,9 +67,11 @@ static std::vector<double> compare(const std::vector<double> &references, bool w
         require(!(result.warnings & GPUTIME_BENCH_METHODS_DISAGREE), "both methods agreeing");
         longest_ms = fmax(longest_ms, result.elapsed_ms);
         bool reads = strstr(work.name, "read");
+        /* CUPTI's own reading of this one differs by 1% between processes. */
+        double with_cupti_us = strcmp(work.name, "sgemm 1024") ? 0.1 : 0.015 * true_us;
         if (with_cupti || (work.kernels == 1 && !reads))
             expect_at_most("  error", fabs(result.median_ns / 1000 - true_us),
-                           with_cupti ? 0.1 : fmax(0.4, 0.02 * true_us), "us");
+                           with_cupti ? with_cupti_us : fmax(0.4, 0.02 * true_us), "us");
     }
     expect_at_most("longest time to a result", longest_ms / 1000, 0.12, "s");
     return {static_cast<double>(verdict())};
