@@ -124,7 +124,7 @@ static gti_tree scopes;
 static bool add_scope(const gti_node *start, const gti_node *path, const gti_node **scope) {
     const char *names[GTI_MAX_DEPTH];
     gti_node_path(path, names);
-    while (!gti_node_is_within(path, start))
+    while (start && !gti_node_is_within(path, start))
         start = start->parent;
     gti_node *node = NULL;
     bool added = true;

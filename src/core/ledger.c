@@ -25,8 +25,11 @@ static device_part *part_of(gti_ledger *ledger, const gti_device *device) {
     gti_share **link = &ledger->shares;
     while (*link && (*link)->place.device != device)
         link = &(*link)->next;
-    if (!*link && (*link = calloc(1, sizeof(device_part))))
-        (*link)->place.device = device;
+    device_part *added = *link ? NULL : calloc(1, sizeof *added);
+    if (added) {
+        added->share.place.device = device;
+        *link = &added->share;
+    }
     if (!*link && !ledger->failure.drop)
         gti_fail_memory(&ledger->failure);
     return (device_part *)*link;

@@ -144,10 +144,11 @@ gputime_timer *gti_stack_look_up_or_other(gti_stack *own, gputime_timer *parent,
     return look_up(own, parent, fits ? name : GTI_OTHER, failure);
 }
 
-gputime_timer *gti_stack_timer_of(gti_stack *own, gputime_timer *timer, const gti_node *path,
+gputime_timer *gti_stack_timer_of(gti_stack *own, gputime_timer *parent, const gti_node *path,
                                   gti_failure *failure) {
     const char *names[GTI_MAX_DEPTH];
     gti_node_path(path, names);
+    gputime_timer *timer = parent;
     for (uint32_t level = 0; level < path->depth && (timer || !level); level++)
         timer = look_up(own, timer, names[level], failure);
     return timer;

@@ -48,11 +48,12 @@ static bool pour_log(const device_log *log, gti_tree *snapshot) {
             up_to[kind] = up_to[kind - 1];
     }
     return gti_tree_add_use(
-        snapshot, &(gti_use){.key = {log->api->name, "", log->device->name, log->device->index},
-                             .wall_ns = log->extent.end_ns - log->extent.start_ns,
-                             .compute_ns = up_to[GTI_COMPUTE],
-                             .transfer_ns = up_to[GTI_TRANSFER] - up_to[GTI_COMPUTE],
-                             .communication_ns = up_to[GTI_COMMUNICATION] - up_to[GTI_TRANSFER]});
+        snapshot,
+        &(gti_use){.key = {log->api->name, "", log->device->name, log->device->index, false},
+                   .wall_ns = log->extent.end_ns - log->extent.start_ns,
+                   .compute_ns = up_to[GTI_COMPUTE],
+                   .transfer_ns = up_to[GTI_TRANSFER] - up_to[GTI_COMPUTE],
+                   .communication_ns = up_to[GTI_COMMUNICATION] - up_to[GTI_TRANSFER]});
 }
 
 static void clear(void) {
