@@ -2,7 +2,7 @@
 #include "report/labels.h"
 
 #define GAP "…"
-enum { MOST_WORDS = 16, MOST_PINS = 3, FEWEST_LETTERS = 12 };
+enum { MOST_WORDS = 16, MOST_PINS = 3, FEWEST_LETTERS = 12, ENOUGH_OF_A_HEAD = 20 };
 
 typedef struct word {
     const char *at;
@@ -67,11 +67,14 @@ static word tile_in(word piece) {
     return (word){at, is_tile ? (size_t)(end - at) : 0};
 }
 
-/* What must stay, in order: a matrix product's layout and first tile, or else the last piece. */
+/* What must stay, in order: a matrix product's pass, layout and first tile, or else the last piece.
+ */
 static size_t find_pins(word name, size_t room, word pins[static MOST_PINS]) {
     static const char *const layouts[] = {"nn",  "nt",  "tn",  "tt",  "NNN", "NNT", "NTN",
                                           "NTT", "TNN", "TNT", "TTN", "TTT", NULL};
+    static const char *const passes[] = {"fprop", "bprop", "dgrad", "wgrad", NULL};
     size_t count = 0;
+    bool has_pass = false;
     bool has_layout = false;
     bool has_tile = false;
     word piece = {name.at, 0};
@@ -79,7 +82,8 @@ static size_t find_pins(word name, size_t room, word pins[static MOST_PINS]) {
         for (piece = (word){at, 0}; at + piece.length < end && !is_separator(at[piece.length]);)
             piece.length++;
         word tile = tile_in(piece);
-        if (!has_layout && (has_layout = is_among(piece, layouts)))
+        if ((!has_layout && (has_layout = is_among(piece, layouts))) ||
+            (!has_pass && room >= GTI_LEAST_ROOM && (has_pass = is_among(piece, passes))))
             pins[count++] = piece;
         else if (!has_tile && (has_tile = tile.length > 0 && tile.length < room / 2))
             pins[count++] = tile;
@@ -273,6 +277,9 @@ static void append_function(line *text, const function *parsed, size_t room) {
     size_t count = choose_words(parsed, chosen);
     bool first_tells = count > (parsed->counts[ELEMENT] > 0);
     size_t owed = first_tells ? chosen[0].length + 2 : 0;
+    if (first_tells && parsed->counts[ELEMENT] > 0 &&
+        owed + chosen[1].length + 2 + ENOUGH_OF_A_HEAD <= room)
+        owed += chosen[1].length + 2;
     append_squeezed(text, parsed->head, owed < room - room / 3 ? room - owed : room / 3);
     const char *separator = "<";
     for (size_t i = 0; i < count; i++) {

@@ -12,6 +12,9 @@ enum { MOST_LINES = 42, MOST_REGION_LINES = 32, MOST_FLAT_LINES = 30 };
 enum { FEW = 3 };
 #define LEAST_SHARE 0.01
 
+/* Regions may be alike if their own commands' times differ by no more than this part. */
+#define LIKENESS 0.25
+
 static gti_section *parent_of(gti_outline *outline, const gti_node *node) {
     return node->parent ? &outline->sections[node->parent->id] : &outline->top;
 }
@@ -198,28 +201,68 @@ static int by_time(const void *left, const void *right) {
     return (a->node->id > b->node->id) - (a->node->id < b->node->id);
 }
 
-static void choose_items(gti_outline *outline, const gti_view *view, int lines_left) {
-    qsort(outline->items, outline->item_count, sizeof *outline->items, by_time);
+/* Whether one of the items before this one, which is its region's largest, already shows what such
+ * a region is made of, as the first of a model's layers does for the others. */
+static bool repeats(const gti_item *item, const gti_item *const *openers, size_t count) {
+    const gti_section *section = item->section;
+    for (size_t i = 0; i < count && section->node; i++) {
+        const gti_section *other = openers[i]->section;
+        if (other->node && other->node->depth == section->node->depth &&
+            other->items == section->items &&
+            fabs(other->direct.ns - section->direct.ns) <= LIKENESS * other->direct.ns &&
+            strcmp(openers[i]->node->name, item->node->name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void show(gti_item *item) {
+    gti_section *section = item->section;
+    *(section->last ? &section->last->next : &section->first) = item;
+    section->last = item;
+    section->shown_items++;
+}
+
+/* Takes the largest items while there are lines. False if some that matter did not get one. */
+static bool fill_lines(gti_outline *outline, const gti_view *view, int lines_left,
+                       bool spare_repeats) {
+    const gti_item *openers[MOST_LINES];
+    size_t opened = 0;
     bool is_full = false;
-    for (size_t i = 0; i < outline->item_count; i++) {
-        gti_item *item = &outline->items[i];
+    for (gti_item *item = outline->items; item < outline->items + outline->item_count; item++) {
         gti_section *section = item->section;
+        bool is_first = section->shown_items == 0;
         int cost = cost_of_next(section->shown_items, section->items, outline->is_flat);
+        section->is_repeat |= spare_repeats && is_first && repeats(item, openers, opened);
+        bool may_show = section->shown && !section->is_repeat &&
+                        (section != &outline->top || outline->nameless.commands == 0);
         bool matters = section->shown_items < FEW || outline->is_flat ||
                        item->sum.ns >= LEAST_SHARE * outline->busy_ns;
-        is_full |= section->shown && matters && cost > lines_left;
+        is_full |= may_show && matters && cost > lines_left;
         bool fits = cost == 0 || (matters && !is_full);
-        bool is_known = section != &outline->top || outline->nameless.commands == 0;
-        if (!section->shown || !is_known ||
-            !(view->has_top ? section->shown_items < view->top : fits)) {
+        if (!may_show || !(view->has_top ? section->shown_items < view->top : fits)) {
             add_sum(&section->rest, &item->sum);
             continue;
         }
+        if (is_first && opened < MOST_LINES)
+            openers[opened++] = item;
         lines_left -= cost;
-        *(section->last ? &section->last->next : &section->first) = item;
-        section->last = item;
-        section->shown_items++;
+        show(item);
     }
+    return !is_full;
+}
+
+static void choose_items(gti_outline *outline, const gti_view *view, int lines) {
+    qsort(outline->items, outline->item_count, sizeof *outline->items, by_time);
+    if (fill_lines(outline, view, lines, false) || view->has_top)
+        return;
+    for (gti_item *item = outline->items; item < outline->items + outline->item_count; item++) {
+        gti_section *section = item->section;
+        item->next = section->first = section->last = NULL;
+        section->shown_items = 0;
+        section->rest = (gti_sum){0};
+    }
+    fill_lines(outline, view, lines, true);
 }
 
 bool gti_outline_make(gti_outline *outline, gti_footnotes *notes) {

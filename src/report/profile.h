@@ -32,6 +32,7 @@ typedef struct gti_section {
     bool exists; /* it is a region with a row, or with one beneath it */
     bool shown;
     bool has_commands; /* beneath it, whether or not its own GPU time is known */
+    bool is_repeat;    /* it is like another region, whose kernels stand for its own */
     bool is_replayed;  /* the device ran it more often than the host */
     gti_sum gpu;       /* its notes are those of the region's own rows */
     gti_sum direct;    /* of the commands in no child */

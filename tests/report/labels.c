@@ -26,6 +26,11 @@ static const struct {
      "cuda_parallel_launch_local_memory<relax>"},
     {"ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)",
      "ncclDevKernel_AllReduce_Sum_bf16_RING_LL"},
+    {VECTORIZED("8", AT "CUDAFunctorOnSelf_add<c10::BFloat16>"),
+     "vectorized…kernel<CUDAFunctorOnSelf_add, BFloat16>"},
+    {"cudnn_generated_fort_native_sdpa_sm90_flash_bprop_wgmma_f16_knob_26_64x128x64_1x4x1_kernel0_"
+     "0",
+     "cudnn_generated_fort_native_sdpa_sm90…bprop…64x128x64…"},
     {"void scale<2>(float*, int)", "void scale<2>(float*, int)"},
     {"read the next batch of images from the shared disk (both halves)",
      "read the next batch of images from the shared…halves)"},

@@ -139,11 +139,23 @@ START_TEST(a_training_step_fits_a_screen) {
     train();
     const char *text = table();
     ck_assert_uint_le(count_of(text, "\n"), 50);
-    ck_assert_uint_ge(count_of(text, "\n"), 45);
+    ck_assert_uint_eq(count_of(text, "128x256…tn"), 1);
     ck_assert_uint_eq(count_of(text, "  block "), 12);
     ASSERT_HAS(line_with(text, "FusedAdam"), "1.30 ms");
     ASSERT_HAS(line_with(text, "f32_nt"), "900 µs");
     ASSERT_HAS(line_with(text, "f32_nn"), "700 µs");
+}
+
+START_TEST(one_layer_stands_for_its_like_but_not_for_an_odd_one) {
+    gti_node *decode = region(NULL, "decode", 100);
+    for (int i = 0; i < 12; i++)
+        launch_many(numbered(decode, "layer", i, 1), 6, i == 9 ? 20 : 10);
+    const char *text = table();
+    ck_assert_uint_eq(count_of(text, "  layer "), 12);
+    ck_assert_uint_eq(count_of(text, "- kernel_0"), 2);
+    ASSERT_HAS(cells(strstr(text, "layer 0"), "- kernel_0"), "16.0 µs");
+    ASSERT_HAS(cells(strstr(text, "layer 9"), "- kernel_0"), "26.0 µs");
+    ck_assert_uint_eq(count_of(text, "- kernel_2"), 2);
 }
 
 START_TEST(top_gives_each_region_so_many_and_the_rest) {
@@ -344,6 +356,7 @@ START_TEST(deep_and_long_names_stay_within_the_page) {
 void add_profile_tests(TCase *tests) {
     tcase_add_test(tests, it_reads_from_the_device_down_to_the_kernels);
     tcase_add_test(tests, a_training_step_fits_a_screen);
+    tcase_add_test(tests, one_layer_stands_for_its_like_but_not_for_an_odd_one);
     tcase_add_test(tests, top_gives_each_region_so_many_and_the_rest);
     tcase_add_test(tests, flat_lists_each_kernel_once);
     tcase_add_test(tests, a_program_without_regions_gets_its_largest_kernels);
