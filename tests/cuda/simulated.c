@@ -124,6 +124,23 @@ START_TEST(start_and_stop_neither_wait_nor_flush) {
 }
 END_TEST
 
+START_TEST(launches_on_one_stream_ask_the_driver_once) {
+    open_device();
+    ASSERT_OK(gputime_start(timer, gputime_cuda_launched()));
+    for (int i = 0; i < 10; i++)
+        cuda_spin(stream, US);
+    ck_assert_uint_eq(standin->calls("cuStreamGetCtx"), 1);
+    cuda_begin_capture(other_stream);
+    cuda_spin(stream, US);
+    cuda_order(other_stream, stream);
+    cuda_spin(stream, MS); /* which has joined the capture */
+    cuda_order(stream, other_stream);
+    CUDA_OK(cuda.cuGraphDestroy(cuda_end_capture(other_stream)));
+    ASSERT_OK(gputime_stop(timer));
+    ASSERT_TIME(settled(timer).total_ns, 11 * (US + STANDIN_KERNEL_NS), 0);
+}
+END_TEST
+
 START_TEST(driver_objects_do_not_pile_up) {
     open_device();
     for (int i = 0; i < 20000; i++) {
@@ -376,7 +393,8 @@ Suite *test_suite(void) {
               the_oldest_driver_supported, a_new_driver_is_polled_with_the_cheap_call,
               work_behind_a_gate_runs_without_gaps, no_cupti, no_ring_is_made_while_one_is_free,
               a_driver_that_lets_go_of_graphs_late_costs_few_rings,
-              spans_leave_cupti_to_other_tools, under_compute_sanitizer_no_call_is_expected_to_fail,
+              spans_leave_cupti_to_other_tools, launches_on_one_stream_ask_the_driver_once,
+              under_compute_sanitizer_no_call_is_expected_to_fail,
               a_busy_region_leaves_out_descendants_on_another_device,
               a_record_may_be_in_an_older_buffer_than_the_newest,
               a_buffer_that_cannot_be_read_to_its_end_is_a_loss,

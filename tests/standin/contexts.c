@@ -1,6 +1,7 @@
 /* Start-up, devices, contexts, and the objects that belong to them. */
 #include "sim.h"
 
+#include <cupti.h>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,6 +82,8 @@ static CUresult activate(CUcontext context, CUdevice device) {
 }
 
 static void deactivate(CUcontext context) {
+    if (sim_tracing.ends)
+        sim_tracing.ends(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
     sim_abandon_captures(context);
     sim_drain(context);
     for (sim_object *object = objects; object; object = object->next)

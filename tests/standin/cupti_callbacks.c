@@ -24,9 +24,8 @@ static void call_back(uint32_t id, const void *data) {
     tell(the_subscriber.enabled[id], CUPTI_CB_DOMAIN_DRIVER_API, id, data);
 }
 
-static void tell_of_unloading(void) {
-    tell(the_subscriber.hears_resource[CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING],
-         CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, NULL);
+static void tell_of_end(uint32_t id) {
+    tell(the_subscriber.hears_resource[id], CUPTI_CB_DOMAIN_RESOURCE, id, NULL);
 }
 
 static void tell_of_node(uint32_t id, CUgraph graph, CUgraphNode node, CUgraphNode original) {
@@ -69,7 +68,7 @@ CUPTI_CALL(cuptiSubscribe,
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     the_subscriber = (struct CUpti_Subscriber_st){.callback = callback, .user = user};
     sim_tracing.call = call_back;
-    sim_tracing.unloads = tell_of_unloading;
+    sim_tracing.ends = tell_of_end;
     sim_tracing.node = tell_of_node;
     sim_tracing.fails = fail;
     *subscriber = &the_subscriber;

@@ -1,6 +1,7 @@
 /* Modules. PTX is not run: a kernel is looked up by its name in kernels.c. */
 #include "sim.h"
 
+#include <cupti.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,8 +58,8 @@ DRIVER_CALL(cuLinkDestroy, (CUlinkState link), (link)) {
 
 DRIVER_CALL(cuModuleUnload, (CUmodule module), (module)) {
     sim_check_object(&module->object, "a module");
-    if (sim_tracing.unloads)
-        sim_tracing.unloads();
+    if (sim_tracing.ends)
+        sim_tracing.ends(CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
     sim_destroy_object(&module->object);
     return CUDA_SUCCESS;
 }

@@ -307,7 +307,7 @@ typedef struct sim_origin {
 /* What CUPTI hooks in. Each may let go of the lock. */
 typedef struct sim_tracer {
     void (*call)(uint32_t callback_id, const void *callback_data);
-    void (*unloads)(void);
+    void (*ends)(uint32_t callback_id); /* a module or a context */
     void (*node)(uint32_t callback_id, CUgraph, CUgraphNode, CUgraphNode original);
     void (*fails)(bool fatal, const char *message);
     /* Gives the mark that the command is to complete, or NULL if it has no record. */

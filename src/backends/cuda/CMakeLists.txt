@@ -6,5 +6,6 @@ if(GPUTIME_HAVE_CUDA)
 endif()
 if(GPUTIME_HAVE_CUPTI)
   gputime_sources(buffers.c busy.c calls.c claims.c commands.c cupti.c cupti_library.c fences.c
-                  graph_launches.c interception.c places.c records.c shares.c traits.c waits.c)
+                  graph_launches.c interception.c last_stream.c places.c records.c
+                  shares.c traits.c waits.c)
 endif()

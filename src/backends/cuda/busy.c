@@ -2,6 +2,7 @@
 #include "backends/cuda/api.h"
 #include "backends/cuda/claims.h"
 #include "backends/cuda/context.h"
+#include "backends/cuda/last_stream.h"
 #include "core/owners.h"
 
 #include <gputime/cuda.h>
@@ -49,6 +50,8 @@ static bool prepare_busy(void *state, const gti_request *request, gti_place *pla
 static gti_closing end_busy(void *state, gti_failure *failure) {
     busy_region *region = state;
     gti_closing closing = end_owner(region, failure);
+    if (gti_cu_is_last_stream(&region->stream))
+        return closing;
     bool pushed;
     bool ended = gti_cu_resume(&region->stream, &pushed, failure) &&
                  gti_cu_not_captured(&region->stream, failure);

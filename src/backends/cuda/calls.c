@@ -64,6 +64,7 @@ static const struct {
     {"cuGraphExecChildGraphNodeSetParams", GTI_CALL_UNMAPS_GRAPH},
     {"cuGraphExecNodeSetParams", GTI_CALL_UNMAPS_GRAPH},
     {"cuStreamDestroy", GTI_CALL_DESTROYS_STREAM},
+    {"cuGreenCtxDestroy", GTI_CALL_DESTROYS_CONTEXT},
     {"cuStreamBeginCapture", GTI_CALL_BEGINS_CAPTURE},
     {"cuStreamEndCapture", GTI_CALL_ENDS_CAPTURE},
 };

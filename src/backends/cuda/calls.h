@@ -14,6 +14,7 @@ typedef struct gti_cu_call_shape {
         GTI_CALL_UPDATES_GRAPH,
         GTI_CALL_UNMAPS_GRAPH, /* destroys it, or may replace a child graph in it */
         GTI_CALL_DESTROYS_STREAM,
+        GTI_CALL_DESTROYS_CONTEXT, /* a green one */
         GTI_CALL_BEGINS_CAPTURE,
         GTI_CALL_ENDS_CAPTURE
     } does;

@@ -5,6 +5,7 @@
 #include "backends/cuda/commands.h"
 #include "backends/cuda/fences.h"
 #include "backends/cuda/graph_launches.h"
+#include "backends/cuda/last_stream.h"
 #include "backends/cuda/traits.h"
 #include "core/owners.h"
 #include "platform/clock.h"
@@ -213,6 +214,8 @@ static bool seal(uint32_t correlation, bool succeeded, bool losses_heard) {
 }
 
 static void leave_call(const gti_cupti_call *call, bool succeeded) {
+    if (!succeeded) /* the device may have faulted */
+        gti_cu_forget_streams();
     if (succeeded && call->unexamined)
         gti_cu_accept_kernel(call->unexamined);
     if (succeeded && call->graph)
@@ -357,11 +360,10 @@ static bool enter_call(gti_cupti_call *call) {
     if (!atomic_load_explicit(&gti_launches_matter, memory_order_relaxed) &&
         !(traits & GTI_HAS_BODIES))
         return false;
-    gti_failure ignored;
     if (gti_cu_is_default(call->stream.handle)) /* for a green context CUPTI names the primary */
         gti_cu.CtxGetCurrent(&call->current);
     if (call->stream.handle)
-        gti_cu_identify(call->stream.handle, call->current, &call->stream, &ignored);
+        gti_cu_identify_launch(call->stream.handle, call->current, &call->stream);
     if (call->stream.capturing)
         return false;
     if (!call->stream.context) {

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/buffers.h"
 #include "backends/cuda/cupti_library.h"
+#include "backends/cuda/last_stream.h"
 #include "backends/cuda/places.h"
 #include "backends/cuda/traits.h"
 #include "platform/clock.h"
@@ -122,12 +123,17 @@ static void hear_call(const gti_cu_call_shape *shape, const CUpti_CallbackData *
     case GTI_CALL_DESTROYS_STREAM:
         if (watching && entering)
             watching->stream_ends(gti_cu_stream_in(shape, data->functionParams));
+        gti_cu_forget_streams();
+        break;
+    case GTI_CALL_DESTROYS_CONTEXT:
+        gti_cu_forget_streams();
         break;
     case GTI_CALL_BEGINS_CAPTURE:
         if (watching && entering)
             watching->capture_begins();
         else if (watching && result != CUDA_SUCCESS)
             watching->capture_ended();
+        gti_cu_forget_streams();
         break;
     case GTI_CALL_ENDS_CAPTURE: /* these two errors leave things as they were */
         if (watching && !entering && result != CUDA_ERROR_ILLEGAL_STATE &&
@@ -158,6 +164,9 @@ static void CUPTIAPI on_callback(void *user, CUpti_CallbackDomain domain, CUpti_
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
                id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
         gti_cu_forget_kernels();
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
+               id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        gti_cu_forget_streams();
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !inside) {
         gti_places_hear_node(id, ((const CUpti_ResourceData *)details)->resourceDescriptor);
     } else if ((int)domain == STATE_DOMAIN) {
@@ -236,8 +245,12 @@ static bool subscribe(gti_failure *failure) {
         gti_cupti.EnableCallback(1, subscriber, (CUpti_CallbackDomain)STATE_DOMAIN, OTHER_ERROR);
         gti_cu_forget_kernels();
         gti_cu_forget_graphs();
+        gti_cu_forget_streams();
         code = gti_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                                         CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+        if (code == CUPTI_SUCCESS)
+            code = gti_cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                            CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
         if (code != CUPTI_SUCCESS || (code = enable_calls(false)) != CUPTI_SUCCESS ||
             (code = start_recording()) != CUPTI_SUCCESS)
             gti_cupti.Unsubscribe(subscriber);
@@ -277,6 +290,7 @@ void gti_cupti_detach(void) {
         stop_recording();
         gti_cupti_flush(true);
         gti_cupti.Unsubscribe(subscriber);
+        gti_cu_forget_streams();
         atomic_store(&attached_in, 0);
     }
     gti_release(&lock);

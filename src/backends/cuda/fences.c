@@ -8,7 +8,7 @@ static _Atomic(gti_fence *) fences;
 
 /* Keeps streams from being destroyed, and captures from beginning, while streams are asked. */
 static gti_lock gate = {.level = GTI_LEVEL_BACKEND + 1};
-static unsigned captures;
+static atomic_uint captures;
 static _Thread_local unsigned own_captures;
 
 gti_fence *gti_fences(void) {
@@ -112,6 +112,10 @@ static void check(bool last_chance, CUstream ending) {
             gti_release(&gti_claims_lock);
         }
     }
+}
+
+bool gti_fences_any_capture(void) {
+    return atomic_load(&captures) != 0;
 }
 
 void gti_fences_check(void) {

@@ -32,6 +32,8 @@ bool gti_fences_all_passed(void);
 /* Brings `finished` up to date where it can. It neither waits nor disturbs a capture. */
 void gti_fences_check(void);
 
+bool gti_fences_any_capture(void);
+
 /* For a gti_cupti_watcher, and for when one was absent. */
 void gti_fences_stream_ends(CUstream);
 void gti_fences_capture_begins(void);
