@@ -56,6 +56,7 @@ typedef struct gti_request {
     gputime_stream stream;
     void *parent;          /* the nearest pushed region of this backend; it stays open for longer */
     struct gti_node *path; /* of a pushed region, for core/owners.h; else NULL */
+    bool has_rows;         /* it is of the pool, where each device has a row */
     bool is_shadow;        /* it is attribution's, not the program's, and must load nothing */
     bool timeline;         /* whether results should be placed on the host's clock */
 } gti_request;

@@ -12,6 +12,30 @@ typedef struct device_part {
     gti_coverage coverage;
 } device_part;
 
+/* A bundle holds up its members' folding and their reads, so it serves only so many launches. */
+enum { LAUNCHES_OF_A_BUNDLE = 256 };
+
+typedef struct bundle {
+    gti_ledger ledger;
+    gti_place place;
+    unsigned launches, count;
+    struct member {
+        gti_ledger *ledger;
+        unsigned round;
+        bool expects; /* else it has failed, and may be gone */
+    } members[];
+} bundle;
+
+static bundle *open_bundle;
+
+/* Bundles hold no bundles, so a call on one recurses once. NOLINTBEGIN(misc-no-recursion) */
+#define EACH_MEMBER(each, of)                                                                      \
+    for (const struct member *(each) = ((const bundle *)(of))->members;                            \
+         (of)->is_bundle &&                                                                        \
+         (each) < ((const bundle *)(of))->members + ((const bundle *)(of))->count;                 \
+         (each)++)                                                                                 \
+        if ((each)->expects)
+
 gti_lock gti_claims_lock = {.level = GTI_LEVEL_OWNERS};
 
 #define EACH_PART(each, ledger)                                                                    \
@@ -79,8 +103,10 @@ static bool is_due(const gti_coverage *coverage) {
 
 void gti_ledger_add(gti_ledger *ledger, const gti_device *device, uint64_t start_ns,
                     uint64_t end_ns) {
+    EACH_MEMBER (member, ledger)
+        gti_ledger_add(member->ledger, device, start_ns, end_ns);
     device_part *part = part_of(ledger, device);
-    if (ledger->failure.drop || ledger->abandoned)
+    if (ledger->failure.drop || ledger->abandoned || ledger->is_bundle)
         return;
     ledger->commands++;
     if (!ledger->only_by_device)
@@ -94,6 +120,8 @@ void gti_ledger_add(gti_ledger *ledger, const gti_device *device, uint64_t start
 }
 
 void gti_ledger_fail(gti_ledger *ledger, const gti_failure *failure) {
+    EACH_MEMBER (member, ledger)
+        gti_ledger_fail(member->ledger, failure);
     if (!ledger->failure.drop)
         ledger->failure = *failure;
 }
@@ -113,6 +141,49 @@ void gti_ledger_abandon(gti_ledger *ledger) {
         gti_ledger_free(ledger);
 }
 
+static bool is_bundle_of(const bundle *open, gti_ledger *const *ledgers, unsigned count,
+                         gti_place place) {
+    bool same = open && open->count == count && open->launches < LAUNCHES_OF_A_BUNDLE &&
+                open->place.device == place.device && open->place.stream == place.stream;
+    for (unsigned i = 0; same && i < count; i++)
+        same = open->members[i].ledger == ledgers[i];
+    return same;
+}
+
+gti_ledger *gti_bundle_of(gti_ledger *const *ledgers, unsigned count, gti_place place) {
+    if (!is_bundle_of(open_bundle, ledgers, count, place)) {
+        gti_bundle_close();
+        open_bundle = malloc(sizeof *open_bundle + count * sizeof(struct member));
+        if (!open_bundle)
+            return NULL;
+        *open_bundle = (bundle){.ledger.is_bundle = true, .place = place, .count = count};
+        for (unsigned i = 0; i < count; i++) {
+            struct member *added = &open_bundle->members[i];
+            added->ledger = ledgers[i];
+            added->expects = gti_ledger_expect(ledgers[i], place, &added->round);
+        }
+    }
+    open_bundle->launches++;
+    return &open_bundle->ledger;
+}
+
+void gti_bundle_close(void) {
+    if (open_bundle)
+        gti_ledger_abandon(&open_bundle->ledger);
+    open_bundle = NULL;
+}
+
+void gti_bundle_forget(void) {
+    open_bundle = NULL;
+}
+
+bool gti_ledger_was_awaited(const gti_ledger *ledger, uint64_t since_ns) {
+    bool awaited = atomic_load(&ledger->awaited_ns) > since_ns;
+    EACH_MEMBER (member, ledger)
+        awaited |= atomic_load(&member->ledger->awaited_ns) > since_ns;
+    return awaited;
+}
+
 void gti_ledger_add_uncounted(gti_ledger *ledger, const gti_device *device, uint64_t commands) {
     device_part *part = part_of(ledger, device);
     if (part)
@@ -129,6 +200,7 @@ static uint64_t length_of(gti_coverage *coverage, gti_interval *extent) {
 gti_progress gti_ledger_read(gti_ledger *ledger, gti_result *result) {
     if (!gti_ledger_is_settled(ledger))
         return GTI_WAITING;
+    gti_ledger_prefetch(ledger);
     result->uncounted = ledger->uncounted;
     result->shares = ledger->shares;
     if (ledger->failure.drop) {
@@ -175,6 +247,8 @@ gti_ledger *gti_ledger_recycle(gti_ledger *ledger) {
 void gti_ledger_free(gti_ledger *ledger) {
     if (!ledger)
         return;
+    EACH_MEMBER (member, ledger)
+        gti_ledger_settle(member->ledger, member->round);
     while (ledger->shares) {
         device_part *part = (device_part *)ledger->shares;
         ledger->shares = part->share.next;
@@ -184,3 +258,5 @@ void gti_ledger_free(gti_ledger *ledger) {
     gti_intervals_free(&ledger->whole.intervals);
     free(ledger);
 }
+
+/* NOLINTEND(misc-no-recursion) */

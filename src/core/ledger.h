@@ -19,6 +19,7 @@ typedef struct gti_ledger {
     atomic_size_t unsettled;     /* at 0, a closed region may read the rest without the lock */
     _Atomic uint64_t awaited_ns; /* when a read last found it unsettled */
     bool abandoned;
+    bool is_bundle;
     bool by_device;
     bool only_by_device; /* the whole is not wanted, so devices need not share a clock */
     gti_failure failure; /* `drop` is GPUTIME_DROP_NONE while all is well */
@@ -44,6 +45,23 @@ void gti_ledger_fail(gti_ledger *, const gti_failure *);
 void gti_ledger_settle(gti_ledger *, unsigned round);
 void gti_ledger_abandon(gti_ledger *); /* frees it, now or with its last claim */
 void gti_ledger_add_uncounted(gti_ledger *, const gti_device *, uint64_t commands);
+
+/* One ledger that stands for several, so that a launch deep in regions takes one claim. It serves
+ * again while launches go to the same ones and the same place, and they stay unsettled until it is
+ * closed. NULL if memory ran out. Under the lock, but for the last, which is for a forked child. */
+enum { GTI_MOST_BUNDLED = 16 };
+gti_ledger *gti_bundle_of(gti_ledger *const *, unsigned count, gti_place);
+void gti_bundle_close(void);
+void gti_bundle_forget(void);
+
+/* Whether a read has found it, or one in it, unsettled since that time. Under the lock. */
+bool gti_ledger_was_awaited(const gti_ledger *, uint64_t since_ns);
+
+/* Starts to fetch one that another core has written. It may be gone. */
+static inline void gti_ledger_prefetch(const gti_ledger *ledger) {
+    for (size_t at = 0; at < sizeof *ledger + 48; at += 64)
+        __builtin_prefetch((const char *)ledger + at, 1);
+}
 
 static inline bool gti_ledger_is_settled(const gti_ledger *ledger) {
     return !atomic_load_explicit(&ledger->unsettled, memory_order_acquire);

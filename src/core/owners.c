@@ -78,7 +78,7 @@ bool gti_owner_prepare(gti_owner *owner, const gti_site *site, const gti_request
         owner->ledger = calloc(1, sizeof *owner->ledger);
     if (!owner->ledger || !make_room_for_a_stream(owner))
         return gti_fail_memory(failure);
-    owner->ledger->by_device = !is_busy(owner);
+    owner->ledger->by_device = !is_busy(owner) && request->has_rows;
     owner->ledger->only_by_device = owner->is_shadow;
     if (is_busy(owner))
         traffic_on(owner, site)->is_own = true;
@@ -113,6 +113,7 @@ static void stop_owning(gti_owner *owner) {
     if (owner->next)
         owner->next->link = owner->link;
     count_reasons_to_watch(-1);
+    gti_bundle_close();
     for (const gti_traffic *on = owner->traffic; on < owner->traffic + owner->streams; on++)
         if (on->is_own && on->foreign)
             gti_ledger_add_uncounted(owner->ledger, on->site.place.device, on->foreign);
@@ -173,6 +174,15 @@ static bool is_beneath(const gti_actor *actor, const gti_owner *owner) {
     return !owner->path || gti_node_is_within(entry->path, owner->path);
 }
 
+static void claim_together(gti_ledger *const *ledgers, unsigned count, const gti_site *site,
+                           gti_claim_step claim, void *call) {
+    gti_ledger *bundle = count > 1 ? gti_bundle_of(ledgers, count, site->place) : NULL;
+    if (bundle)
+        claim(bundle, call);
+    for (unsigned i = 0; !bundle && i < count; i++)
+        claim(ledgers[i], call);
+}
+
 gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_step claim,
                          void *call) {
     const gti_actor *holder = gti_actor_launches(launcher, site);
@@ -180,6 +190,8 @@ gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_st
         gti_censuses_hear(launcher, site, claim, call);
     bool a_busy_child_has_it = false;
     const gti_owner *innermost = NULL;
+    gti_ledger *ledgers[GTI_MOST_BUNDLED];
+    unsigned count = 0;
     for (gti_owner *owner = open_owners; owner; owner = owner->next) {
         if (owner->site.api != site->api || has_ended(owner))
             continue;
@@ -197,12 +209,16 @@ gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_st
         if (!claim)
             continue;
         if (owns) {
-            claim(owner->ledger, call);
+            if (count < GTI_MOST_BUNDLED)
+                ledgers[count++] = owner->ledger;
+            else
+                claim(owner->ledger, call);
             traffic_on(owner, site)->is_own = true;
         } else if (owner->actor != launcher) {
             traffic_on(owner, site)->foreign++;
         }
     }
+    claim_together(ledgers, count, site, claim, call);
     if (!atomic_load_explicit(&gti_attributing, memory_order_relaxed))
         return (gti_mark){0};
     uint32_t entered = holder && holder->entry ? holder->entry->number : 0;
@@ -223,6 +239,7 @@ bool gti_mark_is_before_a_reset(gti_mark mark) {
 
 void gti_shadows_restart(void) {
     gti_acquire(&gti_claims_lock);
+    gti_bundle_close();
     if (++era == 0)
         era = 1;
     for (gti_owner *owner = open_owners; owner; owner = owner->next) {
@@ -252,6 +269,7 @@ void gti_shadows_interrupt(void) {
 void gti_owners_forget(void) {
     open_owners = NULL;
     atomic_store(&gti_launches_matter, lending);
+    gti_bundle_forget();
     gti_censuses_forget();
     gti_actors_forget();
 }

@@ -136,6 +136,7 @@ static bool prepare(gputime_timer *timer, gti_region *region, const gputime_stre
         .stream = *stream,
         .parent = backend->includes_children ? enclosing_region(outer, backend) : NULL,
         .path = timer->pushed || timer->is_shadow ? timer->node : NULL,
+        .has_rows = timer->node != NULL,
         .is_shadow = timer->is_shadow,
         .timeline = timer->node && atomic_load_explicit(&gti_sink, memory_order_relaxed),
     };

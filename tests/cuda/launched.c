@@ -150,6 +150,23 @@ START_TEST(a_parent_serves_each_later_region_of_its_path) {
 }
 END_TEST
 
+/* Enough for several claims that nested regions share, and for their ledgers to fold. */
+START_TEST(long_nested_regions_get_every_command) {
+    enum { LAUNCHES = 3000 };
+    ASSERT_OK(gputime_push("outer", gputime_cuda_launched()));
+    for (int part = 0; part < 2; part++) {
+        GPUTIME_SCOPE("inner", gputime_cuda_launched());
+        for (int i = 0; i < LAUNCHES; i++)
+            cuda_spin(stream, 10 * US);
+    }
+    ASSERT_COUNTS(settled_row("outer/inner"), 2, 0, 0);
+    ASSERT_OK(gputime_pop());
+    ASSERT_TIME(settled_row("outer").total_ns, 20 * US * LAUNCHES, 4 * US * LAUNCHES);
+    ck_assert_uint_eq(settled_row("outer").total_ns, settled_row("outer/inner").total_ns);
+    assert_report_has(GPUTIME_JSON, "\"commands\": 6000, ");
+}
+END_TEST
+
 typedef struct relay {
     gputime_parent parent;
     int threads_to_come;
@@ -250,16 +267,16 @@ START_TEST(each_device_has_a_row) {
 END_TEST
 
 Suite *test_suite(void) {
-    return cuda_suite("CUDA launched time", true,
-                      TESTS(every_stream_counts_with_overlap_once,
-                            a_thread_with_no_region_lends_to_launched_and_not_to_busy,
-                            a_thread_with_a_region_of_its_own_keeps_its_commands,
-                            an_empty_region_says_what_it_lacks,
-                            a_thread_that_entered_counts_for_busy_and_launched,
-                            a_parent_serves_each_later_region_of_its_path,
-                            a_command_counts_on_every_thread_that_handed_its_region_on,
-                            a_region_outlasts_the_thread_that_started_it,
-                            created_timers_and_their_parents_work_with_the_pool_off,
-                            each_device_has_a_row),
-                      NULL);
+    return cuda_suite(
+        "CUDA launched time", true,
+        TESTS(every_stream_counts_with_overlap_once,
+              a_thread_with_no_region_lends_to_launched_and_not_to_busy,
+              a_thread_with_a_region_of_its_own_keeps_its_commands,
+              an_empty_region_says_what_it_lacks,
+              a_thread_that_entered_counts_for_busy_and_launched,
+              a_parent_serves_each_later_region_of_its_path,
+              a_command_counts_on_every_thread_that_handed_its_region_on,
+              long_nested_regions_get_every_command, a_region_outlasts_the_thread_that_started_it,
+              created_timers_and_their_parents_work_with_the_pool_off, each_device_has_a_row),
+        NULL);
 }

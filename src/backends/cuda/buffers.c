@@ -10,13 +10,16 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { BUFFER_BYTES = 256 * 1024 /* some 1,200 kernels */, SPARE_BUFFERS = 8 };
+/* Each return of a buffer holds a launching thread up for about 0.4 ms, and each that is out holds
+ * back the memory of its regions. The small one is for some 1,200 kernels. */
+enum { SMALL_BUFFER = 256 * 1024, LARGE_BUFFER = 1024 * 1024, SPARE_BUFFERS = 8 };
 enum { HANDOVER_NS = 50000000 }; /* a buffer this new may be on its way to CUPTI still */
 
 typedef struct buffer {
     struct buffer *next;
     uint64_t number;
-    uint8_t *bytes;
+    uint8_t *bytes; /* room for a large one, which costs nothing until it is touched */
+    size_t size;
     uint64_t lent_ns;
     size_t read_ahead; /* records that the listener has had */
     unsigned users;    /* CUPTI, and a reader ahead */
@@ -29,11 +32,16 @@ static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static buffer *out; /* newest first */
 static buffer *spare, *written_off;
 static unsigned spare_count;
+static atomic_size_t next_size = SMALL_BUFFER;
 static _Atomic uint64_t newest;
 static _Atomic uint64_t being_filled; /* the newest while it is out, else 0 */
 
 void gti_cupti_listen(const gti_cupti_listener *given) {
     listener = given;
+}
+
+void gti_cupti_use_large_buffers(bool large) {
+    next_size = large ? LARGE_BUFFER : SMALL_BUFFER;
 }
 
 void gti_cupti_tell_of_losses(size_t records, const char *why) {
@@ -73,19 +81,20 @@ static void CUPTIAPI lend(uint8_t **bytes, size_t *size, size_t *most_records) {
     if (lent) {
         spare = lent->next;
         spare_count--;
-    } else if ((lent = malloc(sizeof *lent)) && !(lent->bytes = malloc(BUFFER_BYTES))) {
+    } else if ((lent = malloc(sizeof *lent)) && !(lent->bytes = malloc(LARGE_BUFFER))) {
         free(lent);
         lent = NULL;
     }
     if (lent) {
-        *lent = (buffer){out, atomic_fetch_add(&newest, 1) + 1, lent->bytes, gti_now(), .users = 1};
+        *lent = (buffer){
+            out, atomic_fetch_add(&newest, 1) + 1, lent->bytes, next_size, gti_now(), .users = 1};
         memset(lent->bytes, 0, sizeof(CUpti_Activity)); /* CUPTI clears the rest, but later */
         atomic_store(&being_filled, lent->number);
         out = lent;
     }
     gti_release(&lock);
     *bytes = lent ? lent->bytes : NULL;
-    *size = lent ? BUFFER_BYTES : 0;
+    *size = lent ? lent->size : 0;
     *most_records = 0;
 }
 
@@ -181,17 +190,17 @@ void gti_cupti_flush(bool force) {
 }
 
 /* The kernel copies it, so that a buffer which another tool has freed is an error and no crash. */
-static bool take_snapshot(const uint8_t *bytes, void *copy) {
-    struct iovec from = {(void *)bytes, BUFFER_BYTES};
-    struct iovec to = {copy, BUFFER_BYTES};
-    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == BUFFER_BYTES;
+static bool take_snapshot(const buffer *lent, void *copy) {
+    struct iovec from = {lent->bytes, lent->size};
+    struct iovec to = {copy, lent->size};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == (ssize_t)lent->size;
 }
 
-static size_t count_complete(uint8_t *bytes) {
+static size_t count_complete(uint8_t *bytes, size_t size) {
     size_t count = 0;
     gti_cupti_record record;
     for (CUpti_Activity *activity = NULL;
-         gti_cupti.ActivityGetNextRecord(bytes, BUFFER_BYTES, &activity) == CUPTI_SUCCESS &&
+         gti_cupti.ActivityGetNextRecord(bytes, size, &activity) == CUPTI_SUCCESS &&
          gti_cupti_read(activity, &record) && record.timed;)
         count++;
     return count;
@@ -215,18 +224,18 @@ void gti_cupti_read_ahead(void) {
     if (!oldest)
         return;
     /* CUPTI may be writing the last record that looks complete. After a flush it has done so. */
-    uint8_t *copy = malloc(BUFFER_BYTES);
-    size_t complete = copy && take_snapshot(oldest->bytes, copy) ? count_complete(copy) : 0;
+    uint8_t *copy = malloc(oldest->size);
+    size_t complete = copy && take_snapshot(oldest, copy) ? count_complete(copy, oldest->size) : 0;
     size_t first = oldest->read_ahead;
     gti_cupti_flush(false);
-    if (complete > first && take_snapshot(oldest->bytes, copy) &&
-        count_complete(copy) >= complete) {
+    if (complete > first && take_snapshot(oldest, copy) &&
+        count_complete(copy, oldest->size) >= complete) {
         gti_acquire(&lock);
         bool ours = !oldest->returning;
         if (ours)
             oldest->read_ahead = complete;
         gti_release(&lock);
-        if (ours && !tell_of_records(copy, BUFFER_BYTES, first, complete, true))
+        if (ours && !tell_of_records(copy, oldest->size, first, complete, true))
             gti_cupti_tell_of_losses(1, "a buffer of CUPTI's records could not be read");
     }
     free(copy);

@@ -26,6 +26,7 @@ void gti_cupti_check_losses(void);
 
 /* Has CUPTI take its buffers from here. */
 CUptiResult gti_cupti_offer_buffers(void);
+void gti_cupti_use_large_buffers(bool);
 
 /* The number of the buffer that CUPTI asked for last, and whether any buffer in a range is out. */
 uint64_t gti_cupti_newest_buffer(void);

@@ -16,7 +16,8 @@ enum { BUCKETS = 1 << 14, LONGEST_FORCE_NS = 10000000 };
 #define UNSEALED UINT64_MAX
 
 typedef struct claim {
-    struct claim *next, *next_in_bucket;
+    _Alignas(64) struct claim *next;
+    struct claim *next_in_bucket;
     gti_ledger *ledger; /* NULL once settled */
     gti_fence *fence;
     uint64_t serial; /* on the fence, once its call has returned */
@@ -154,7 +155,7 @@ static void make_claim(gti_ledger *ledger, void *given) {
     if (!spare && settled_count > BUCKETS) /* calls that fail return no buffer */
         sweep();
     gti_fence *fence = gti_fence_of(&call->stream);
-    claim *added = spare || !fence ? spare : malloc(sizeof *added);
+    claim *added = spare || !fence ? spare : aligned_alloc(_Alignof(claim), sizeof *added);
     if (!added || !fence) {
         gti_failure failure;
         gti_fail_memory(&failure);
@@ -237,11 +238,14 @@ static void add_record(const gti_cupti_record *record) {
     if (!device || device->index != record->device)
         device = gti_cu_device(record->device, &(gti_failure){0});
     bool first = true;
-    claim marked = {0};
+    gti_mark mark = {0};
+    gti_cu_replay *replay = NULL;
     EACH_CLAIM (each, record->correlation) {
         each->heard = true;
-        if (each->mark.era)
-            marked = *each;
+        if (each->mark.era) {
+            mark = each->mark;
+            replay = each->replay;
+        }
         if (each->graph && first)
             gti_graph_hear(each->graph, record);
         first = false;
@@ -256,7 +260,7 @@ static void add_record(const gti_cupti_record *record) {
         else if (each->bytes_to_come > record->bytes)
             each->bytes_to_come -= record->bytes;
     }
-    gti_cu_queue_record(record, marked.mark, marked.replay);
+    gti_cu_queue_record(record, mark, replay);
 }
 
 static void note_losses(size_t records, const char *why) {
@@ -265,7 +269,21 @@ static void note_losses(size_t records, const char *why) {
     gti_cu_queue_losses(records, why);
 }
 
+/* Launches wait for the lock, so the misses of the cache are taken before it. Claims are never
+ * freed, and what is read here is only a hint. */
+__attribute__((no_sanitize("thread"))) static void fetch_claim(uint32_t correlation) {
+    const claim *likely = *(claim *const volatile *)&buckets[correlation % BUCKETS];
+    if (!likely)
+        return;
+    __builtin_prefetch(likely, 1);
+    __builtin_prefetch(&likely->correlation, 1);
+    const gti_ledger *ledger = *(gti_ledger *const volatile *)&likely->ledger;
+    if (ledger)
+        gti_ledger_prefetch(ledger);
+}
+
 static void hear_record(const gti_cupti_record *record) {
+    fetch_claim(record->correlation);
     gti_acquire(&gti_claims_lock);
     if (record->correlation && !record->mark)
         add_record(record);
@@ -457,7 +475,7 @@ bool gti_claims_awaited_in_vain(uint64_t since_ns) {
     bool finished = true;
     gti_acquire(&gti_claims_lock);
     for (const claim *each = made; each && finished; each = each->next) {
-        if (each->ledger && atomic_load(&each->ledger->awaited_ns) > since_ns) {
+        if (each->ledger && gti_ledger_was_awaited(each->ledger, since_ns)) {
             awaited = true;
             finished = each->serial && each->serial <= each->fence->finished;
         }

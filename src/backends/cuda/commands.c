@@ -1,6 +1,7 @@
 #include "backends/cuda/commands.h"
 
 #include "backends/cuda/api.h"
+#include "backends/cuda/buffers.h"
 #include "backends/cuda/cupti.h"
 #include "platform/clock.h"
 #include "platform/library.h"
@@ -267,6 +268,7 @@ bool gti_cu_record_commands(gti_failure *failure) {
     if (!gti_cupti_trace_graphs(true, failure))
         return false;
     recording = true;
+    gti_cupti_use_large_buffers(true);
     gti_note_use(&gti_cuda_launched); /* so that reports ask CUPTI for what it holds */
     return true;
 }
@@ -274,6 +276,7 @@ bool gti_cu_record_commands(gti_failure *failure) {
 void gti_cu_stop_recording_commands(void) {
     gti_cu_deliver_commands();
     recording = false;
+    gti_cupti_use_large_buffers(false);
     gti_cupti_trace_graphs(false, &(gti_failure){0});
 }
 

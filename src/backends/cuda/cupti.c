@@ -236,8 +236,8 @@ static bool subscribe(gti_failure *failure) {
         return gti_cupti_refuse(
             &gti_cupti, code,
             "CUPTI is in use by another tool, such as Nsight, compute-sanitizer "
-            "or a framework's profiler, which may keep it after it has run: "
-            "run without it, or use gputime_cuda",
+            "or a framework's profiler: run without it, or use gputime_cuda. torch.profiler keeps "
+            "CUPTI after it has run, unless TEARDOWN_CUPTI=1 is set",
             failure);
     if (code == CUPTI_SUCCESS) {
         /* Before 12.3 CUPTI has no such domain. */
