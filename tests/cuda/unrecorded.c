@@ -71,6 +71,20 @@ START_TEST(each_launch_gets_its_own_rounds) {
 }
 END_TEST
 
+/* The rounds fill several buffers, and no pause shows that a launch still lacks its own. */
+START_TEST(short_loops_wait_for_their_rounds) {
+    enum { LAUNCHES = 300, ROUNDS = 10 };
+    begin_graph(AFTER);
+    capture_loop(ROUNDS, 0);
+    CUgraphExec graph = cuda_end_and_instantiate(stream);
+    for (int i = 0; i < LAUNCHES; i++)
+        time_graph(graph);
+    gputime_stats stats = settled(timer);
+    ASSERT_COUNTS(stats, LAUNCHES, 0, 0);
+    ASSERT_TIME(stats.min_ns, (uint64_t)ROUNDS * STANDIN_KERNEL_NS, 0);
+}
+END_TEST
+
 START_TEST(a_graph_launched_from_the_device_is_a_drop) {
     begin_graph(_i);
     cuda_spin(stream, MS);
@@ -117,10 +131,11 @@ END_TEST
 
 Suite *test_suite(void) {
     standin = cuda_standin();
-    Suite *suite = cuda_suite("CUDA work without records", true,
-                              TESTS(each_launch_gets_its_own_rounds, dynamic_parallelism_is_a_drop,
-                                    a_graph_that_waits_at_its_end_is_whole),
-                              NULL);
+    Suite *suite =
+        cuda_suite("CUDA work without records", true,
+                   TESTS(each_launch_gets_its_own_rounds, short_loops_wait_for_their_rounds,
+                         dynamic_parallelism_is_a_drop, a_graph_that_waits_at_its_end_is_whole),
+                   NULL);
     add_cuda_test(suite, true, a_loop_is_counted_or_its_graph_is_too_old, 3 * AGES);
     add_cuda_test(suite, true, a_branch_counts_if_it_is_taken, 2 * AGES);
     add_cuda_test(suite, true, a_graph_launched_from_the_device_is_a_drop, AGES);

@@ -14,6 +14,7 @@
  * that is missing adds to the pause before a conditional node's body, which is longer anyway. */
 enum { PAUSE_NS = 10000, PAUSE_AMONG_ROUNDS_NS = 25000, LATENCY_NS = 20000 };
 enum { TOLERATED_SHARE = 100 }; /* one part in this many */
+enum { LATE_BUFFERS = 100 };    /* more than the rounds fill that CUPTI can keep unwritten */
 
 typedef struct mark {
     uint64_t start_ns, end_ns;
@@ -342,10 +343,10 @@ gti_progress gti_graph_judge(gti_graph_launch *launch, bool buffers_back, gti_fa
         return GTI_WAITING;
     bool heard_all =
         buffers_back && launch->flushed && !gti_cupti_buffers_out(0, launch->last_buffer);
-    /* A program that never reads causes no flush, but its next buffer comes back in the end. */
-    bool next_is_back = gti_cupti_newest_buffer() > launch->buffer_then &&
-                        !gti_cupti_buffers_out(0, launch->buffer_then + 1);
-    if ((heard_all || next_is_back || !bodies) && is_whole(launch))
+    /* A program that never reads causes no flush, but its later buffers come back in the end. */
+    uint64_t latest = launch->buffer_then + LATE_BUFFERS;
+    bool is_long_past = gti_cupti_newest_buffer() >= latest && !gti_cupti_buffers_out(0, latest);
+    if ((heard_all || is_long_past || !bodies) && is_whole(launch))
         return GTI_MEASURED;
     *failure = unrecorded(launch, bodies);
     return heard_all ? GTI_DROPPED : GTI_WAITING;
