@@ -182,14 +182,21 @@ static bool place_round(gti_cupti_record round, void (*pass_on)(const gti_cupti_
     return !undecided;
 }
 
+static uint64_t later(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
 /* Launches of one graph run in turn, so one on another stream may hold this one up. */
 static void start_after_previous(gti_graph_launch *launch) {
     const gti_graph_launch *before = launch->previous;
     while (before != youngest && before->graph != launch->graph)
         before = before->previous;
     uint64_t free_ns = before->marks[LAST].start_ns;
-    if (before != youngest && free_ns > launch->marks[FIRST].end_ns)
-        launch->marks[FIRST].start_ns = launch->marks[FIRST].end_ns = free_ns;
+    mark *first = &launch->marks[FIRST];
+    if (before != youngest) {
+        first->start_ns = later(first->start_ns, free_ns);
+        first->end_ns = later(first->end_ns, free_ns);
+    }
 }
 
 static void hear_mark(const gti_cupti_record *record, void (*pass_on)(const gti_cupti_record *)) {
@@ -292,10 +299,6 @@ static bool may_have_bodies(const gti_graph_launch *launch) {
     if (launch->traits)
         return launch->traits & GTI_HAS_BODIES;
     return launch->has_rounds || !launch->nodes_heard || launch->nodes_heard != launch->nodes_known;
-}
-
-static uint64_t later(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
 }
 
 static uint64_t long_pause(uint64_t from_ns, uint64_t to_ns, uint64_t usual_ns) {
