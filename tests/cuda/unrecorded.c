@@ -23,6 +23,15 @@ static void time_graph(CUgraphExec graph) {
     gputime_stop(timer);
 }
 
+/* A pause is excused while the host is still launching, so the graph must not run before that. */
+static void time_held_graph(CUgraphExec graph) {
+    ASSERT_OK(gputime_start(timer, gputime_cuda_busy(stream)));
+    cuda_gate *gate = cuda_hold(stream);
+    CUDA_OK(cuda.cuGraphLaunch(graph, stream));
+    cuda_release(gate);
+    gputime_stop(timer);
+}
+
 START_TEST(a_loop_is_counted_or_its_graph_is_too_old) {
     enum { FIRST, MIDDLE, LAST };
     int place = _i / AGES;
@@ -32,7 +41,7 @@ START_TEST(a_loop_is_counted_or_its_graph_is_too_old) {
     capture_loop(10, MS);
     if (place != LAST)
         cuda_spin(stream, MS);
-    time_graph(cuda_end_and_instantiate(stream));
+    time_held_graph(cuda_end_and_instantiate(stream));
     if (_i % AGES == AFTER) {
         ASSERT_TIME(settled(timer).total_ns, (11 + (place == MIDDLE)) * MS, 3 * SLACK);
     } else {
@@ -90,7 +99,7 @@ START_TEST(a_graph_launched_from_the_device_is_a_drop) {
     cuda_spin(stream, MS);
     cuda_spin(stream, 20 * MS);
     standin->launch_from_device(stream);
-    time_graph(cuda_end_and_instantiate(stream));
+    time_held_graph(cuda_end_and_instantiate(stream));
     ASSERT_DROPS(settled(timer), 0, 1, GPUTIME_DROP_UNRECORDED);
     assert_error_mentions("launched from the device");
 }
