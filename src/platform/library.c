@@ -40,7 +40,7 @@ bool gti_find_function(void *library, const char *name, void *slot) {
 }
 
 /* The demangler keeps its tables on the stack, and recurses. */
-static bool has_stack_to_demangle(void) {
+bool gti_has_stack_to_demangle(void) {
     enum { NEEDED = 512 * 1024 };
     pthread_attr_t attributes;
     if (pthread_getattr_np(pthread_self(), &attributes) != 0)
@@ -54,13 +54,22 @@ static bool has_stack_to_demangle(void) {
     return left >= NEEDED && left <= size;
 }
 
-gti_demangler gti_find_demangler(void) {
-    static const char *const names[] = {"libstdc++.so.6", NULL};
+static const char *const cxx_runtime[] = {"libstdc++.so.6", NULL};
+
+static gti_demangler demangler_of(void *library) {
     gti_demangler found = NULL;
-    void *library = has_stack_to_demangle() ? gti_open_library(names, NULL, 0) : NULL;
     if (library)
         gti_find_function(library, "__cxa_demangle", (void *)&found);
     return found;
+}
+
+gti_demangler gti_find_demangler(void) {
+    return demangler_of(gti_has_stack_to_demangle() ? gti_open_library(cxx_runtime, NULL, 0)
+                                                    : NULL);
+}
+
+gti_demangler gti_loaded_demangler(void) {
+    return demangler_of(dlopen(cxx_runtime[0], RTLD_LAZY | RTLD_NOLOAD));
 }
 
 bool gti_is_mangled(const char *name) {

@@ -21,6 +21,10 @@ bool gti_find_function(void *library, const char *name, void *slot);
 typedef char *(*gti_demangler)(const char *name, char *buffer, size_t *size, int *status);
 gti_demangler gti_find_demangler(void);
 
+/* The same only if the program has loaded it, for any thread; each must ask the second. */
+gti_demangler gti_loaded_demangler(void);
+bool gti_has_stack_to_demangle(void);
+
 bool gti_is_mangled(const char *name);
 
 /* NULL unless it is a C++ name and there is a demangler. Free it. It loads nothing. */
