@@ -148,7 +148,7 @@ static void add_row(job *run, const double *samples) {
     gputime_timer *row = gputime_get(run->bench.name);
     const gti_backend *backend = gti_backend_by_id(run->bench.rig.row_backend);
     gti_place place = gti_timer_place(run->bench.timer);
-    if (!row)
+    if (!row || !gti_pool_is_enabled())
         return;
     for (uint64_t i = 0; i < run->result.samples; i++) {
         gti_result sample = {.duration_ns = (uint64_t)llround(fmax(samples[i], 0))};

@@ -4,7 +4,7 @@
 #include "core/stack.h"
 #include "platform/clock.h"
 
-/* Work that takes longer is dropped when attribution is switched off. */
+/* Work that takes longer, once attribution is switched off, gets its rows at a later read. */
 #define LAST_WAIT_NS UINT64_C(10000000000)
 
 _Atomic gti_attribution_mode gti_attributing;
@@ -14,11 +14,14 @@ _Atomic gti_attribution_mode gti_attributing;
 /* It is held across drivers' calls and error handlers, so it is no gti_lock. */
 static atomic_uint switching_in; /* a generation */
 static _Thread_local bool is_switching;
-static unsigned started; /* the APIs' bits */
+static unsigned started;    /* the APIs' bits */
+static unsigned started_in; /* a generation: a forked child must leave its parent's drivers alone */
 
 static bool start_apis(gti_failure *failure) {
     gti_fail(failure, GPUTIME_ERROR_NOT_BUILT, GPUTIME_DROP_NONE,
              "attribution was not built: rebuild gputime with the headers of CUDA and CUPTI");
+    started_in = gti_generation;
+    gti_leave_out_what_has_ended();
     for (const gti_api *const *api = gti_apis; *api; api++)
         if ((*api)->attribution && (*api)->attribution->start &&
             (*api)->attribution->start(failure))
@@ -30,10 +33,9 @@ static void switch_off(void) {
     uint64_t deadline_ns = gti_now() + LAST_WAIT_NS;
     if (gti_attributing == GTI_ATTRIBUTION_ASKED)
         gputime_wait_all((double)LAST_WAIT_NS / 1e6);
-    gti_attributing = GTI_ATTRIBUTION_OFF;
     gti_shadows_interrupt();
     for (const gti_api *const *api = gti_apis; *api; api++)
-        if (started & (*api)->bit)
+        if (started_in == gti_generation && started & (*api)->bit)
             (*api)->attribution->stop(deadline_ns);
     started = 0;
 }
@@ -97,12 +99,14 @@ static void record_beneath(gti_stack *stack, gputime_timer *region, const gti_en
 }
 
 void gti_record_command(const gti_ended *command) {
-    if (gti_mark_is_before_a_reset(command->mark) || gti_pool_is_off())
+    if (gti_mark_is_left_out(command->mark))
         return;
     gti_stack *stack = gti_own_stack();
     gputime_timer *region = NULL;
     gti_result result = command->result;
-    find_region(stack, command->mark, command->scope, &region);
+    if (!find_region(stack, command->mark, command->scope, &region) &&
+        gti_mark_is_left_out(command->mark))
+        return;
     stack->pushing++; /* keeps the timers in hand, whatever an error handler does */
     if (region) {
         record_beneath(stack, region, command);
@@ -112,8 +116,9 @@ void gti_record_command(const gti_ended *command) {
     if (commands)
         record(gti_pool_timer(commands, command->name), command, &result);
     stack->pushing--;
-    if (!result.failure.drop)
-        gti_usage_add(command->backend->api, command->place.device, command->kind, command->ran);
+    if (!result.failure.drop &&
+        !gti_usage_add(command->backend->api, command->place.device, command->kind, command->ran))
+        gti_refuse_row(command->name, &gti_plain.failure);
 }
 
 /* ---- Scopes ---- */
@@ -158,7 +163,7 @@ void gti_record_scope(gti_mark launch, const gti_node *scope, const gti_backend 
                       const gti_result *result) {
     gputime_timer *region;
     gti_failure failure;
-    if (gti_mark_is_before_a_reset(launch) || !find_region(gti_own_stack(), launch, scope, &region))
+    if (gti_mark_is_left_out(launch) || !find_region(gti_own_stack(), launch, scope, &region))
         return;
     gputime_timer *shadow = gti_shadow_of(region, &failure);
     if (shadow)
@@ -166,4 +171,8 @@ void gti_record_scope(gti_mark launch, const gti_node *scope, const gti_backend 
                          false);
     else
         gti_refuse_row(scope->name, &failure);
+}
+
+void gti_record_missing_scope(void) {
+    gti_refuse_row("", &gti_plain.failure);
 }

@@ -56,4 +56,7 @@ bool gti_scope_between(gti_mark start, gti_mark command, const gti_node **scope)
 void gti_record_scope(gti_mark launch, const gti_node *scope, const gti_backend *,
                       const gti_result *);
 
+/* Counts and raises one that is not known for lack of memory. */
+void gti_record_missing_scope(void);
+
 #endif

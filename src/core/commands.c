@@ -173,7 +173,7 @@ gputime_status gputime_order_after(gputime_timer *timer, gputime_stream waiter) 
 
 void gti_timer_record(gputime_timer *timer, const gti_backend *backend, gti_place place,
                       const gti_result *result, double work, const char *unit, bool corrected) {
-    if (!timer || (timer->node && gti_pool_is_off()))
+    if (!timer)
         return;
     bool has_work = unit && set_unit(timer, unit) == GPUTIME_OK;
     gti_result no_room = {0};

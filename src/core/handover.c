@@ -70,7 +70,9 @@ static bool find_anchor(gti_stack *stack, handover *made, gti_failure *failure) 
         return gti_fail(failure, GPUTIME_ERROR_ARGUMENT, GPUTIME_DROP_NONE,
                         "gputime_enter found no such region: its push was refused, or a reset has "
                         "freed it since it was closed; call gputime_here again");
-    made->entry.number = number;
+    made->entry.number = gti_path_pin(made->entry.path);
+    if (!made->entry.number)
+        return gti_fail_memory(failure);
     gti_stack_shed();
     made->anchor = gti_stack_timer_of(stack, NULL, made->entry.path, failure);
     if (made->anchor)
@@ -114,6 +116,8 @@ void gti_stack_leave(gti_stack *stack) {
     gti_stack_set_top(stack, left->outside.top);
     if (left->anchor)
         atomic_fetch_sub(&left->anchor->entered, 1);
+    if (left->entry.number)
+        gti_path_unpin(left->entry.path);
     if (left->entry.path)
         gti_path_release(left->entry.path);
     free(left);

@@ -21,7 +21,15 @@ atomic_size_t gti_launches_matter;
 
 static gti_owner *open_owners; /* newest first, so a region comes before those around it */
 static bool lending;
+
+#define LEFT_OUT UINT32_MAX /* as an era */
 static atomic_uint era = 1;
+static _Atomic uint64_t left_out_until_ns;
+
+static const gti_failure interrupted = {.drop = GPUTIME_DROP_REFUSED,
+                                        .what = "attribution ended while the region was open"};
+static const gti_failure paused = {.drop = GPUTIME_DROP_REFUSED,
+                                   .what = "the region launched work while the pool was off"};
 
 static bool is_busy(const gti_owner *owner) {
     return owner->site.place.stream != 0;
@@ -69,7 +77,6 @@ bool gti_owner_prepare(gti_owner *owner, const gti_site *site, const gti_request
                        gti_place *place, gti_failure *failure) {
     owner->site = *site;
     owner->path = request->path;
-    owner->number = request->path && !is_busy(owner) ? gti_path_number(request->path) : 0;
     owner->is_shadow = request->is_shadow;
     owner->streams = 0;
     if (!is_busy(owner))
@@ -78,11 +85,18 @@ bool gti_owner_prepare(gti_owner *owner, const gti_site *site, const gti_request
         owner->ledger = calloc(1, sizeof *owner->ledger);
     if (!owner->ledger || !make_room_for_a_stream(owner))
         return gti_fail_memory(failure);
+    if (owner->path && !is_busy(owner) && !(owner->number = gti_path_pin(owner->path)))
+        return gti_fail_memory(failure);
     owner->ledger->by_device = !is_busy(owner) && request->has_rows;
     owner->ledger->only_by_device = owner->is_shadow;
     if (is_busy(owner))
         traffic_on(owner, site)->is_own = true;
     return true;
+}
+
+static void interrupt(gti_owner *shadow) {
+    shadow->is_interrupted = true;
+    gti_ledger_fail(shadow->ledger, &interrupted);
 }
 
 bool gti_owner_begin(void *region, gti_failure *failure) {
@@ -103,6 +117,9 @@ bool gti_owner_begin(void *region, gti_failure *failure) {
     count_reasons_to_watch(1);
     if (!is_busy(owner))
         watch_for_good();
+    owner->is_interrupted = false;
+    if (owner->is_shadow && !gti_attributing) /* it has ended since the push began */
+        interrupt(owner);
     gti_release(&gti_claims_lock);
     return true;
 }
@@ -142,6 +159,9 @@ void gti_owner_release(void *region) {
     if (owner->actor)
         stop_owning(owner);
     owner->ledger = gti_ledger_recycle(owner->ledger);
+    if (owner->number)
+        gti_path_unpin(owner->path);
+    owner->number = 0;
 }
 
 void gti_owner_dispose(void *region) {
@@ -171,7 +191,8 @@ static bool is_beneath(const gti_actor *actor, const gti_owner *owner) {
         return true;
     if (actor != owner->actor && !is_linked(entry, owner->actor->number))
         return false;
-    return !owner->path || gti_node_is_within(entry->path, owner->path);
+    /* A thread that ends leaves what it has entered before it closes its regions. */
+    return !owner->path || (entry && gti_node_is_within(entry->path, owner->path));
 }
 
 static void claim_together(gti_ledger *const *ledgers, unsigned count, const gti_site *site,
@@ -188,6 +209,7 @@ gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_st
     const gti_actor *holder = gti_actor_launches(launcher, site);
     if (claim)
         gti_censuses_hear(launcher, site, claim, call);
+    bool pool_is_off = gti_pool_is_off();
     bool a_busy_child_has_it = false;
     const gti_owner *innermost = NULL;
     gti_ledger *ledgers[GTI_MOST_BUNDLED];
@@ -208,6 +230,8 @@ gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_st
             innermost = owner;
         if (!claim)
             continue;
+        if (owns && pool_is_off && owner->is_shadow)
+            gti_ledger_fail(owner->ledger, &paused);
         if (owns) {
             if (count < GTI_MOST_BUNDLED)
                 ledgers[count++] = owner->ledger;
@@ -222,7 +246,7 @@ gti_mark gti_find_owners(gti_actor *launcher, const gti_site *site, gti_claim_st
     if (!atomic_load_explicit(&gti_attributing, memory_order_relaxed))
         return (gti_mark){0};
     uint32_t entered = holder && holder->entry ? holder->entry->number : 0;
-    return (gti_mark){innermost ? innermost->number : entered, era};
+    return (gti_mark){innermost ? innermost->number : entered, pool_is_off ? LEFT_OUT : era};
 }
 
 uint32_t gti_innermost_path(const gti_actor *actor) {
@@ -233,41 +257,65 @@ uint32_t gti_innermost_path(const gti_actor *actor) {
     return 0;
 }
 
-bool gti_mark_is_before_a_reset(gti_mark mark) {
-    return mark.era && mark.era != era;
+bool gti_mark_is_left_out(gti_mark mark) {
+    return mark.era ? mark.era == LEFT_OUT || mark.era != era : gti_pool_is_off();
 }
 
-void gti_shadows_restart(void) {
+gti_mark gti_mark_by_end(uint64_t end_ns) {
+    return (gti_mark){.era = end_ns < left_out_until_ns ? LEFT_OUT : 0};
+}
+
+void gti_leave_out_what_has_ended(void) {
+    left_out_until_ns = gti_now();
+}
+
+void gti_era_end(void) {
+    era = LEFT_OUT;
+    gti_leave_out_what_has_ended();
+}
+
+static void restart(gti_owner *shadow) {
+    gti_ledger *fresh = calloc(1, sizeof *fresh);
+    if (!fresh) {
+        gti_ledger_fail(shadow->ledger, &gti_plain.failure);
+        return;
+    }
+    fresh->by_device = fresh->only_by_device = true;
+    if (shadow->is_interrupted)
+        fresh->failure = interrupted;
+    gti_ledger_abandon(shadow->ledger);
+    shadow->ledger = fresh;
+    shadow->streams = 0;
+}
+
+static void next_era(void) {
+    static uint32_t last = 1;
+    era = last = last % (LEFT_OUT - 1) + 1;
+}
+
+void gti_era_begin(void) {
     gti_acquire(&gti_claims_lock);
     gti_bundle_close();
-    if (++era == 0)
-        era = 1;
-    for (gti_owner *owner = open_owners; owner; owner = owner->next) {
-        gti_ledger *fresh = owner->is_shadow ? calloc(1, sizeof *fresh) : NULL;
-        if (!fresh)
-            continue;
-        fresh->by_device = fresh->only_by_device = true;
-        if (owner->ledger->failure.drop == GPUTIME_DROP_REFUSED)
-            fresh->failure = owner->ledger->failure;
-        gti_ledger_abandon(owner->ledger);
-        owner->ledger = fresh;
-        owner->streams = 0;
-    }
+    next_era();
+    for (gti_owner *owner = open_owners; owner; owner = owner->next)
+        if (owner->is_shadow)
+            restart(owner);
     gti_release(&gti_claims_lock);
 }
 
 void gti_shadows_interrupt(void) {
-    static const gti_failure interrupted = {.drop = GPUTIME_DROP_REFUSED,
-                                            .what = "attribution ended while the region was open"};
     gti_acquire(&gti_claims_lock);
+    gti_attributing = GTI_ATTRIBUTION_OFF;
     for (gti_owner *owner = open_owners; owner; owner = owner->next)
         if (owner->is_shadow)
-            gti_ledger_fail(owner->ledger, &interrupted);
+            interrupt(owner);
     gti_release(&gti_claims_lock);
 }
 
 void gti_owners_forget(void) {
     open_owners = NULL;
+    if (era == LEFT_OUT) /* another thread was in a reset */
+        next_era();
     atomic_store(&gti_launches_matter, lending);
     gti_bundle_forget();
     gti_censuses_forget();

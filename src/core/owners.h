@@ -6,9 +6,9 @@
 #include "core/actor.h"
 
 typedef struct gti_owner {
-    gti_site site;        /* a busy region's stream; a launched one has only the API */
-    const gti_node *path; /* NULL unless it was pushed */
-    uint32_t number;      /* the path's */
+    gti_site site;   /* a busy region's stream; a launched one has only the API */
+    gti_node *path;  /* NULL unless it was pushed */
+    uint32_t number; /* the path's, pinned until the release; 0 for a busy region */
     bool is_shadow;
     gti_ledger *ledger;
 
@@ -16,6 +16,7 @@ typedef struct gti_owner {
     gti_actor *actor;
     const gti_entry *entry; /* its thread's innermost at the start */
     uint64_t range;         /* the serial of the range whose shadow it is, or 0 */
+    bool is_interrupted;    /* by the end of attribution, which no reset makes good */
     struct gti_owner *next, **link;
     struct gti_traffic *traffic; /* on each stream since the start */
     unsigned streams, capacity;
@@ -43,7 +44,13 @@ typedef struct gti_mark {
     uint32_t era;  /* rises with each reset of the pool */
 } gti_mark;
 
-bool gti_mark_is_before_a_reset(gti_mark);
+/* Whether its command gets no rows: it was launched while the pool was off, or before a reset. */
+bool gti_mark_is_left_out(gti_mark);
+
+/* A command whose launch went unseen is left out if it ended, on gti_now()'s clock, before the last
+ * reset or the last call of the second. */
+gti_mark gti_mark_by_end(uint64_t end_ns);
+void gti_leave_out_what_has_ended(void);
 
 /* Calls `claim` for each region that owns a command which the calling thread, `launcher`, is about
  * to launch. With no `claim` the command is only being captured. Hold gti_claims_lock. */
@@ -53,8 +60,12 @@ gti_mark gti_find_owners(gti_actor *launcher, const gti_site *, gti_claim_step c
 /* The number of a thread's innermost path that owns commands, or 0. Hold gti_claims_lock. */
 uint32_t gti_innermost_path(const gti_actor *);
 
-/* For a reset: open shadows forget what they have got. For the end of attribution: they fail. */
-void gti_shadows_restart(void);
+/* Around a reset, under the pool's `visit_lock`. All that is launched until the second is left out,
+ * and open shadows then forget what they have got. */
+void gti_era_end(void);
+void gti_era_begin(void);
+
+/* Switches attribution off, and makes the open shadows drops. */
 void gti_shadows_interrupt(void);
 
 /* In a forked child, with no lock. */

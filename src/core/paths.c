@@ -98,12 +98,28 @@ void gti_path_release(gti_node *path) {
     gti_release(&gti_pool.paths_lock);
 }
 
+static uint32_t number_of(const gti_node *path) {
+    return (uint32_t)(path->serial % NUMBERS) + 1;
+}
+
 uint32_t gti_path_number(gti_node *path) {
     gti_acquire(&gti_pool.paths_lock);
     revive(path);
-    uint32_t number = (uint32_t)(path->serial % NUMBERS) + 1;
+    uint32_t number = number_of(path);
     gti_release(&gti_pool.paths_lock);
     return number;
+}
+
+uint32_t gti_path_pin(gti_node *path) {
+    gti_acquire(&gti_pool.paths_lock);
+    uint32_t number = revive(path) ? number_of(path) : 0;
+    path->pins += number != 0;
+    gti_release(&gti_pool.paths_lock);
+    return number;
+}
+
+void gti_path_unpin(gti_node *path) {
+    path->pins--;
 }
 
 static int by_serial(const void *serial, const void *path) {
@@ -156,6 +172,13 @@ void gti_paths_prune(void) {
     gti_acquire(&gti_pool.paths_lock);
     gti_tree old = gti_pool.paths;
     gti_pool.paths = (gti_tree){.serials = old.serials};
+    for (uint32_t id = old.count; id--;) { /* so that parents keep their places in the order */
+        gti_node *path = old.nodes[id];
+        if (path->pins)
+            path->twin = path;
+        if (path->twin && path->parent)
+            path->parent->twin = path->parent;
+    }
     for (uint32_t id = 0; id < old.count; id++)
         if (old.nodes[id]->twin)
             link_in(old.nodes[id], true);

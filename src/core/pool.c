@@ -227,9 +227,8 @@ gputime_status gputime_reset_all(void) {
     GTI_DEFER_CANCELLATION;
     gti_notice notice = {0};
     gti_pool_catch_up();
-    gti_shadows_restart();
-    gti_usage_clear();
     gti_visit_begin();
+    gti_era_end();
     gti_node *path;
     for (uint32_t id = 0; (path = gti_path_at(id)); id++)
         path->twin = NULL;
@@ -237,7 +236,9 @@ gputime_status gputime_reset_all(void) {
     gti_pool_retire(&notice);
     gti_estate_discard();
     gti_paths_prune();
+    gti_usage_clear();
     atomic_store(&gti_pool.refused, 0);
+    gti_era_begin();
     atomic_fetch_add(&gti_pool.resets, 1);
     gti_visit_end(&notice);
     gti_stack_shed();

@@ -31,7 +31,7 @@ typedef struct gti_range {
 
     /* A started one's, under gti_claims_lock. */
     gti_actor *actor; /* NULL if it is on no thread */
-    uint32_t path;    /* its timer's, by number; or 0 */
+    uint32_t path;    /* its timer's, by a pinned number; or 0 */
     bool ended_elsewhere;
 
     char name[];
@@ -124,17 +124,17 @@ static void lay(gti_stack *own, gti_range *range) {
         row = NULL;
     }
     range->timer = row;
+    if (range->started) {
+        uint32_t path = row ? gti_path_pin(row->node) : 0;
+        gti_acquire(&gti_claims_lock);
+        range->path = path;
+        gti_release(&gti_claims_lock);
+    }
     if (row) {
         atomic_fetch_add(&row->entered, 1);
         open_timer(own, range);
     }
     range->lifted = false;
-    if (range->started) {
-        uint32_t path = row ? gti_path_number(row->node) : 0;
-        gti_acquire(&gti_claims_lock);
-        range->path = path;
-        gti_release(&gti_claims_lock);
-    }
 }
 
 static void close_timer(gti_range *range, bool gives_its_time) {
@@ -155,6 +155,8 @@ static void lift(gti_range *range) {
     if (range->is_open && gti_shadows_have_commands(timer))
         range->lacks_commands = true;
     close_timer(range, false);
+    if (range->path)
+        gti_path_unpin(timer->node);
     timer->pushed = false;
     atomic_fetch_sub(&timer->entered, 1);
     range->timer = NULL;

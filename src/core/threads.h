@@ -63,6 +63,10 @@ void gti_path_share(gti_node *);
 uint32_t gti_path_number(gti_node *);
 gti_node *gti_path_hold_numbered(uint32_t number);
 
+/* A number that no reset takes away before the unpin; 0, with no pin, if memory ran out. */
+uint32_t gti_path_pin(gti_node *);
+void gti_path_unpin(gti_node *);
+
 /* Hold `visit_lock` for the rest. */
 
 /* Makes sure that a path is in the tree; false if memory ran out. */
@@ -74,7 +78,7 @@ gti_node *gti_path_at(uint32_t id);
 /* The path of a node of another tree, whose parent has its `twin`; NULL if memory ran out. */
 gti_node *gti_path_like(const gti_node *);
 
-/* Clears every path's rows, and takes out those whose `twin` is NULL. */
+/* Clears every path's rows, and takes out those with no `twin` and no pin at or beneath them. */
 void gti_paths_prune(void);
 
 /* ---- pool.c ---- */

@@ -46,6 +46,7 @@ typedef struct gti_node {
     uint32_t users;          /* the pool's */
     struct gti_node *twin;   /* likewise */
     _Atomic uint32_t strays; /* likewise: commands added beneath it by threads that entered it */
+    _Atomic uint32_t pins;   /* likewise: uses of its number, which a reset must not take away */
     uint32_t name_length;
     char name[];
 } gti_node;

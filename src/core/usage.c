@@ -27,17 +27,21 @@ static device_log *log_of(const gti_api *api, const gti_device *device) {
     return *link;
 }
 
-void gti_usage_add(const gti_api *api, const gti_device *device, gti_command_kind kind,
+bool gti_usage_add(const gti_api *api, const gti_device *device, gti_command_kind kind,
                    gti_interval ran) {
     gti_acquire(&lock);
     device_log *log = log_of(api, device);
-    for (; log && kind < GTI_COMMAND_KINDS; kind++)
-        log->failed |= !gti_occupancy_add(&log->up_to[kind], ran);
+    bool added = log != NULL;
+    for (; added && kind < GTI_COMMAND_KINDS; kind++) {
+        added = gti_occupancy_add(&log->up_to[kind], ran);
+        log->failed |= !added;
+    }
     if (log && ran.start_ns < log->extent.start_ns)
         log->extent.start_ns = ran.start_ns;
     if (log && ran.end_ns > log->extent.end_ns)
         log->extent.end_ns = ran.end_ns;
     gti_release(&lock);
+    return added;
 }
 
 static bool pour_log(const device_log *log, gti_tree *snapshot) {

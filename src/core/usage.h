@@ -13,8 +13,9 @@ typedef enum gti_command_kind {
     GTI_COMMAND_KINDS
 } gti_command_kind;
 
-/* The interval is on a clock that is the same for all of the device's commands. */
-void gti_usage_add(const gti_api *, const gti_device *, gti_command_kind, gti_interval);
+/* The interval is on a clock that is the same for all of the device's commands. False if memory ran
+ * out. */
+bool gti_usage_add(const gti_api *, const gti_device *, gti_command_kind, gti_interval);
 
 /* Gives a snapshot each device's use; false if memory ran out. Restoring undoes a take. */
 bool gti_usage_pour(gti_tree *snapshot, bool take);

@@ -12,14 +12,15 @@ foreach(name attribution busy captures graphs launched ownership simulated unrec
 endforeach()
 gputime_test_program(cuda_lifetime SOURCES lifetime.c
                      LIBRARIES cuda_fixture gputime ${JANSSON_LIBRARY})
-foreach(name timeline failures sharing)
+foreach(name timeline failures sharing switching)
   gputime_test_program(cuda_${name} SOURCES ${name}.c
                        LIBRARIES cuda_fixture gputime_static gputime_internals)
 endforeach()
 target_link_libraries(test_cuda_failures PRIVATE test_allocator)
+target_link_libraries(test_cuda_switching PRIVATE test_allocator)
 
 foreach(name attribution driver streams busy launched ownership captures graphs timeline lifetime
-        simulated failures sharing unrecorded waits)
+        simulated failures sharing switching unrecorded waits)
   gputime_test(cuda.${name}.standin COMMAND test_cuda_${name}
                ENVIRONMENT LD_LIBRARY_PATH=$<TARGET_FILE_DIR:standin_cuda>)
 endforeach()

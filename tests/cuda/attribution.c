@@ -214,6 +214,18 @@ START_TEST(kernels_of_an_unseen_capture_stay_under_the_launch_and_say_so) {
 }
 END_TEST
 
+START_TEST(so_do_those_of_a_capture_that_began_before_attribution) {
+    if (!cuda_standin()) /* a real CUPTI may not attach during a capture */
+        return;
+    cuda_begin_capture(stream);
+    switch_on();
+    spin_in("layer", stream, 1);
+    decode(cuda_end_and_instantiate(stream));
+    ASSERT_ROWS("decode 5 of 5 in 5", "decode/spin 5 in 5", "[commands]/spin 5 in 5");
+    ck_assert(report_has("\"unplaced\": 5"));
+}
+END_TEST
+
 START_TEST(each_round_of_a_loop_is_beneath_its_region) {
     const standin_controls *standin = cuda_standin();
     if (!standin)
@@ -252,6 +264,7 @@ Suite *test_suite(void) {
                                     regions_of_every_backend_get_their_commands,
                                     a_region_that_outlasts_attribution_is_a_drop,
                                     a_reset_leaves_out_what_was_launched_before_it,
+                                    so_do_those_of_a_capture_that_began_before_attribution,
                                     each_round_of_a_loop_is_beneath_its_region,
                                     work_with_no_record_has_a_row_of_drops),
                               NULL);

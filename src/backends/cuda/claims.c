@@ -31,7 +31,7 @@ typedef struct claim {
     unsigned round; /* the ledger's */
     bool may_go_unrecorded;
     bool one_record; /* that record settles it */
-    bool heard;
+    bool heard, picked;
 } claim;
 
 static const gti_failure unknown_stream = {
@@ -163,8 +163,7 @@ static void make_claim(gti_ledger *ledger, void *given) {
         gti_ledger_settle(ledger, round);
         return;
     }
-    if (spare)
-        spare = spare->next;
+    spare = spare ? spare->next : NULL;
     /* For the next call: CUPTI's thread wrote these last, so they are in another core's cache. */
     if (spare) {
         __builtin_prefetch(spare, 1);
@@ -302,7 +301,8 @@ static void hear_return(void) {
     gti_acquire(&gti_claims_lock);
     sweep();
     gti_release(&gti_claims_lock);
-    gti_cu_deliver_commands();
+    if (gti_cu_is_recording_commands()) /* else this may be the detach, under its lock */
+        gti_cu_deliver_commands();
 }
 
 static bool launches_kernels(gti_cupti_call *call) {
@@ -425,11 +425,13 @@ bool gti_claims_attach_cupti(gti_failure *failure) {
     return false;
 }
 
-bool gti_claims_remain(void) {
-    const gti_fence *fence = gti_fences();
-    while (fence && !atomic_load(&fence->claims))
-        fence = fence->next;
-    return fence != NULL;
+bool gti_claims_picked_remain(bool pick_all) {
+    bool remain = false;
+    gti_acquire(&gti_claims_lock);
+    for (claim *each = made; each; each = each->next)
+        remain |= (each->picked |= pick_all) && each->ledger;
+    gti_release(&gti_claims_lock);
+    return remain;
 }
 
 void gti_claims_flush(bool force) {

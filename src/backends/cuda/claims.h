@@ -28,6 +28,8 @@ void gti_claims_give_back_if_idle(void);
 
 /* ---- waits.c ---- */
 
+bool gti_claims_remain(void);
+
 /* The backend contract's `submit`: settles the claims whose work has ended, or never will. */
 void gti_claims_submit(bool exiting);
 
@@ -36,7 +38,8 @@ void gti_claims_submit(bool exiting);
 /* gti_cupti_attach, to hear of calls and records. */
 bool gti_claims_attach_cupti(gti_failure *);
 
-bool gti_claims_remain(void);
+/* Whether any claim is unsettled that this call picks, or an earlier one did. */
+bool gti_claims_picked_remain(bool pick_all);
 
 /* A flush, and a second where the rounds of a conditional node need one. */
 void gti_claims_flush(bool force);

@@ -6,7 +6,6 @@
 #include "platform/clock.h"
 #include "platform/library.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,14 +38,14 @@ static const gti_failure lost = {.status = GPUTIME_ERROR_DRIVER,
                                  .drop = GPUTIME_DROP_RECORDS_LOST,
                                  .what = "CUPTI lost a command's record or its times"};
 
-static atomic_bool recording, ending;
+static atomic_bool recording, has_recorded, ending;
 static batch queued; /* under gti_claims_lock */
 
 /* The delivering thread's. */
 static atomic_uint delivering_in; /* a generation */
 static batch in_hand;
 static gti_tree names; /* each mangled one's `twin` is the plain one */
-static char *(*demangle)(const char *, char *, size_t *, int *);
+static _Atomic(gti_demangler) demangle;
 
 static bool make_room(void **items, size_t count, size_t *capacity, size_t size) {
     if (count < *capacity)
@@ -75,8 +74,9 @@ void gti_cu_queue_losses(size_t records, const char *why) {
     queued.why_lost = why;
 }
 
+/* What was launched during a profile belongs to it, even if it ends later. */
 static void queue(const waiting *item) {
-    if (!atomic_load_explicit(&recording, memory_order_relaxed))
+    if (!item->mark.era && !atomic_load_explicit(&recording, memory_order_relaxed))
         return;
     if (make_room((void **)&queued.items, queued.count, &queued.capacity, sizeof *item))
         queued.items[queued.count++] = *item;
@@ -109,12 +109,12 @@ void gti_cu_end_replay(gti_cu_replay *replay, const gti_device *device) {
 /* It lasts for good. */
 static const char *plain_name(const char *name) {
     size_t length = strnlen(name, GTI_MAX_NAME + 1);
-    if (!demangle || strncmp(name, "_Z", 2) != 0 || length > GTI_MAX_NAME)
+    if (!demangle || !gti_is_mangled(name) || length > GTI_MAX_NAME)
         return name;
     gti_node *mangled = names.count < GTI_MAX_REGIONS ? gti_tree_add(&names, NULL, name, length)
                                                       : gti_tree_find(&names, NULL, name, length);
     if (mangled && !mangled->twin) {
-        char *plain = demangle(name, NULL, NULL, &(int){0});
+        char *plain = gti_has_stack_to_demangle() ? gti_demangle(demangle, name) : NULL;
         mangled->twin = plain && strlen(plain) <= GTI_MAX_NAME
                             ? gti_tree_add(&names, mangled, plain, strlen(plain))
                             : mangled;
@@ -127,7 +127,7 @@ static gti_command_kind kind_of(const gti_cupti_record *record) {
     if (record->kind != GTI_CUPTI_KERNEL)
         return GTI_TRANSFER;
     const char *name = record->name;
-    if (strncmp(name, "_Z", 2) == 0)
+    if (gti_is_mangled(name))
         name += 2 + strspn(name + 2, "L0123456789");
     return strncmp(name, "nccl", 4) == 0 ? GTI_COMMUNICATION : GTI_COMPUTE;
 }
@@ -164,6 +164,8 @@ static void deliver_one(const waiting *item) {
                          .bytes = record->bytes,
                          .mark = item->mark};
     gti_result *result = &command.result;
+    if (!command.mark.era && record->timed)
+        command.mark = gti_mark_by_end(record->end_ns);
     notice_second_device(record->device);
     command.place =
         (gti_place){gti_cu_device(record->device, &result->failure), record->stream + 1U};
@@ -173,6 +175,7 @@ static void deliver_one(const waiting *item) {
         *result = (gti_result){.duration_ns = record->end_ns - record->start_ns,
                                .start_ns = record->start_ns,
                                .end_ns = record->end_ns};
+    command.unplaced = record->graph != 0; /* with no replay, memory ran out at the launch */
     if (item->replay) {
         command.unplaced = !gti_places_find(item->replay->places, record->node, &command.scope);
         if (command.place.device)
@@ -219,6 +222,8 @@ static void deliver_replay(gti_cu_replay *replay) {
         qsort(replay->scoped, replay->count, sizeof(gti_scoped), by_scope);
     for (size_t done = 0; done < replay->count;)
         done = (size_t)(record_scope(replay, replay->scoped + done) - replay->scoped);
+    if (replay->out_of_memory) /* a scope may have got none of its commands, and so no drop */
+        gti_record_missing_scope();
     gti_places_release(replay->places);
     free(replay->scoped);
     free(replay);
@@ -244,7 +249,7 @@ static void deliver_batch(void) {
 
 void gti_cu_deliver_commands(void) {
     static _Thread_local bool is_delivering;
-    if (!recording || is_delivering)
+    if (!has_recorded || is_delivering)
         return;
     uint64_t began = gti_now();
     while (atomic_exchange(&delivering_in, gti_generation) == gti_generation) {
@@ -262,12 +267,11 @@ void gti_cu_deliver_commands(void) {
 
 bool gti_cu_record_commands(gti_failure *failure) {
     /* Loading a C++ runtime could keep the program from loading its own, later and newer. */
-    void *runtime = demangle ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
-    if (runtime)
-        gti_find_function(runtime, "__cxa_demangle", (void *)&demangle);
+    if (!demangle)
+        demangle = gti_loaded_demangler();
     if (!gti_cupti_trace_graphs(true, failure))
         return false;
-    recording = true;
+    recording = has_recorded = true;
     gti_cupti_use_large_buffers(true);
     gti_note_use(&gti_cuda_launched); /* so that reports ask CUPTI for what it holds */
     return true;

@@ -66,7 +66,8 @@ static bool start(gti_failure *failure) {
 /* No timer waits for the commands of no region. */
 static void stop(uint64_t deadline_ns) {
     uint64_t began = gti_now();
-    for (gti_claims_submit(false); gti_claims_remain() && gti_now() < deadline_ns;
+    gti_claims_picked_remain(true);
+    for (gti_claims_submit(false); gti_claims_picked_remain(false) && gti_now() < deadline_ns;
          gti_claims_submit(false))
         gti_back_off(gti_now() - began);
     gti_cu_stop_recording_commands();

@@ -66,6 +66,9 @@ static _Thread_local struct {
     node_list copies;
 } making;
 
+/* A node that is made meanwhile is being captured. */
+static _Thread_local bool is_submitting;
+
 static bool append(node_list *list, CUgraphNode node) {
     if (list->count == list->capacity) {
         size_t capacity = 2 * list->capacity + 64;
@@ -196,6 +199,8 @@ static void note_new_node(CUgraph graph, CUgraphNode node) {
     capture within = found ? *found : (capture){.start = no_region};
     gti_release(&lock);
     gti_mark made = found ? mark_of_this_thread(&within.site) : no_region;
+    if (!found && is_submitting) /* the start of its capture went unseen */
+        made = (gti_mark){0};
     gti_acquire(&lock);
     origin *added = find_or_add(&origins, node, sizeof *added);
     if (added)
@@ -336,6 +341,9 @@ static void update(CUgraphExec updated, CUgraph graph) {
 
 /* Each family of calls opens with the same parameters. */
 void gti_places_hear_call(const gti_cu_call_shape *shape, const CUpti_CallbackData *data) {
+    is_submitting = data->callbackSite == CUPTI_API_ENTER &&
+                    (shape->does == GTI_CALL_LAUNCHES_KERNEL || shape->does == GTI_CALL_COPIES ||
+                     shape->does == GTI_CALL_SETS);
     if (!is_on && !making.under_way)
         return;
     const cuGraphInstantiateWithFlags_params *instantiation = data->functionParams;

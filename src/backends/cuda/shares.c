@@ -7,6 +7,10 @@ static atomic_uint holders, held_for_timers;
 static atomic_uint watching_in; /* a generation, while these have their one share of CUPTI */
 static atomic_size_t open_regions;
 
+/* A claim of no region may be made just as CUPTI is given back, and would never be settled. */
+static const gti_failure cut_off = {.drop = GPUTIME_DROP_RECORDS_LOST,
+                                    .what = "CUPTI was given back during the launch"};
+
 static bool is_watching(void) {
     return atomic_load(&watching_in) == gti_generation;
 }
@@ -23,6 +27,7 @@ bool gti_claims_attach_inside_init(gti_failure *failure) {
     atomic_fetch_add(&holders, 1);
     if (first) {
         gti_fences_forget_captures();
+        gti_claims_give_up(NULL, &cut_off);
         atomic_store(&watching_in, gti_generation);
     }
     gti_release(&lock);

@@ -25,6 +25,13 @@ static gti_lock lock = {.level = GTI_LEVEL_LEAF};
 static uint64_t stepped_ns; /* or when claims were first left over; 0 while there are none */
 static uint64_t in_vain_since_ns;
 
+bool gti_claims_remain(void) {
+    const gti_fence *fence = gti_fences();
+    while (fence && !atomic_load(&fence->claims))
+        fence = fence->next;
+    return fence != NULL;
+}
+
 static bool step_is_due(bool claims_remain, uint64_t now) {
     gti_acquire(&lock);
     bool due = claims_remain && stepped_ns && now >= stepped_ns + STEP_NS;
