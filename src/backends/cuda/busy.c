@@ -34,10 +34,20 @@ static void release_owner(void *state) {
     gti_claims_close(&region->holds_cupti, &(gti_failure){0});
 }
 
+static bool locate(gputime_stream given, gti_cu_stream *stream, gti_place *place,
+                   gti_failure *failure) {
+    if (gti_cu_recall_stream(given.handle, stream)) {
+        *place = (gti_place){stream->context->device, stream->key};
+        return true;
+    }
+    GTI_DEFER_CANCELLATION;
+    return gti_cu_locate(given, stream, place, failure);
+}
+
 static bool prepare_busy(void *state, const gti_request *request, gti_place *place,
                          gti_failure *failure) {
     busy_region *region = state;
-    if (!gti_cu_locate(request->stream, &region->stream, place, failure))
+    if (!locate(request->stream, &region->stream, place, failure))
         return false;
     if (region->stream.capturing)
         return gti_fail(failure, GPUTIME_ERROR_UNSUPPORTED, GPUTIME_DROP_CAPTURE,
@@ -72,6 +82,7 @@ const gti_backend gti_cuda_busy = {
     .name = "cuda busy",
     .floor_ns = 320,
     .includes_children = true,
+    .quiet_start = true,
     .region_size = sizeof(busy_region),
     .load = gti_claims_hold,
     .prepare = prepare_busy,
@@ -89,6 +100,7 @@ const gti_backend gti_cuda_launched = {
     .measure = "launched",
     .name = "cuda launched",
     .floor_ns = 320,
+    .quiet_start = true,
     .region_size = sizeof(busy_region),
     .load = gti_claims_hold,
     .prepare = prepare_launched,

@@ -10,7 +10,7 @@ typedef struct gti_cu_call_shape {
         GTI_CALL_LAUNCHES_GRAPH,
         GTI_CALL_COPIES,
         GTI_CALL_SETS,
-        GTI_CALL_INSTANTIATES,
+        GTI_CALL_INSTANTIATES, /* from here on they put no work on a stream */
         GTI_CALL_UPDATES_GRAPH,
         GTI_CALL_UNMAPS_GRAPH, /* destroys it, or may replace a child graph in it */
         GTI_CALL_DESTROYS_STREAM,

@@ -87,9 +87,7 @@ static bool misses_peer_copies(void) {
 }
 
 static void hear_work(const gti_cupti_watcher *watching, const gti_cu_call_shape *shape,
-                      const CUpti_CallbackData *data) {
-    static _Thread_local gti_cupti_call entered; /* these calls do not nest */
-    gti_cupti_call *call = &entered;
+                      const CUpti_CallbackData *data, gti_cupti_call *call) {
     if (data->callbackSite == CUPTI_API_ENTER) {
         *call = (gti_cupti_call){
             .correlation = data->correlationId,
@@ -106,7 +104,10 @@ static void hear_work(const gti_cupti_watcher *watching, const gti_cu_call_shape
     }
 }
 
-static void hear_call(const gti_cu_call_shape *shape, const CUpti_CallbackData *data) {
+static void hear_call(const gti_cu_call_shape *shape, const CUpti_CallbackData *data,
+                      gti_cupti_call *entered) {
+    if (shape->does >= GTI_CALL_INSTANTIATES)
+        gti_places_hear_call(shape, data);
     const gti_cupti_watcher *watching = atomic_load_explicit(&watcher, memory_order_acquire);
     bool entering = data->callbackSite == CUPTI_API_ENTER;
     CUresult result = entering ? CUDA_SUCCESS : *(const CUresult *)data->functionReturnValue;
@@ -143,31 +144,35 @@ static void hear_call(const gti_cu_call_shape *shape, const CUpti_CallbackData *
     case GTI_CALL_LAUNCHES_GRAPH:
         if (!entering)
             spare_graph(shape, data);
-        hear_work(watching, shape, data);
+        hear_work(watching, shape, data, entered);
         if (entering)
             spare_graph(shape, data);
         break;
     default:
-        hear_work(watching, shape, data);
+        hear_work(watching, shape, data, entered);
     }
 }
 
 static void CUPTIAPI on_callback(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *details) {
-    static _Thread_local bool inside; /* our own calls from here are not the program's */
+    static _Thread_local struct listening {
+        bool inside;            /* our own calls from here are not the program's */
+        gti_cupti_call entered; /* the program's do not nest */
+    } this_threads;
+    struct listening *own = &this_threads;
+    __asm__("" : "+r"(own)); /* or the compiler looks it up again after each call */
     (void)user;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CALLBACK_IDS && !inside) {
-        inside = true;
-        gti_places_hear_call(&shapes[id], details);
-        hear_call(&shapes[id], details);
-        inside = false;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CALLBACK_IDS && !own->inside) {
+        own->inside = true;
+        hear_call(&shapes[id], details, &own->entered);
+        own->inside = false;
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
                id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
         gti_cu_forget_kernels();
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
                id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         gti_cu_forget_streams();
-    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !inside) {
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !own->inside) {
         gti_places_hear_node(id, ((const CUpti_ResourceData *)details)->resourceDescriptor);
     } else if ((int)domain == STATE_DOMAIN) {
         hear_state(id, details);

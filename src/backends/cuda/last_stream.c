@@ -28,6 +28,12 @@ void gti_cu_identify_launch(CUstream handle, CUcontext current, gti_cu_stream *s
     }
 }
 
+bool gti_cu_recall_stream(CUstream handle, gti_cu_stream *stream) {
+    *stream = last.stream;
+    return last.changes == atomic_load(&changes) && stream->handle == handle &&
+           !gti_cu_is_default(handle);
+}
+
 bool gti_cu_is_last_stream(const gti_cu_stream *stream) {
     return last.changes == atomic_load(&changes) && last.stream.key == stream->key &&
            last.stream.context == stream->context;

@@ -8,6 +8,9 @@
 /* gti_cu_identify, for a watcher. It leaves the context NULL if it fails. */
 void gti_cu_identify_launch(CUstream, CUcontext current, gti_cu_stream *);
 
+/* That stream, if this is its handle and no default one, whose meaning changes with the context. */
+bool gti_cu_recall_stream(CUstream, gti_cu_stream *);
+
 /* Whether this is that stream, known to exist still and to be outside any capture. */
 bool gti_cu_is_last_stream(const gti_cu_stream *);
 

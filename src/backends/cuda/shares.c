@@ -16,6 +16,7 @@ static bool is_watching(void) {
 }
 
 bool gti_claims_attach(gti_failure *failure) {
+    GTI_DEFER_CANCELLATION;
     return gti_cu_load(failure) && gti_claims_attach_inside_init(failure);
 }
 
