@@ -487,6 +487,7 @@ bool gti_claims_awaited_in_vain(uint64_t since_ns) {
 }
 
 void gti_claims_give_up(const gti_cu_context *context, const gti_failure *failure) {
+    gti_cu_forget_streams(); /* so that the next start finds the fault too */
     gti_acquire(&gti_claims_lock);
     for (claim *each = made; each; each = each->next) {
         if (each->ledger && (!context || each->fence->context == context)) {
