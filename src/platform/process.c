@@ -109,8 +109,9 @@ static off_t reserve_byte(off_t at, bool or_a_later) {
     struct stat file = {0};
     fstat(own, &file);
     for (int other = 0; other < own; other++) {
-        if (gti_is_open_on(other, &file) && (fcntl(other, F_GETFL) & O_APPEND) &&
-            fcntl(other, F_OFD_SETLK, &byte) == 0) {
+        /* The flags come first: ThreadSanitizer takes fstat of a stranger's file for a race. */
+        bool marked = (fcntl(other, F_GETFL) & (O_ACCMODE | O_APPEND)) == (O_RDWR | O_APPEND);
+        if (marked && gti_is_open_on(other, &file) && fcntl(other, F_OFD_SETLK, &byte) == 0) {
             close(own);
             return byte.l_start;
         }
