@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import cupy  # type: ignore[import-not-found]
-import cupyx.profiler  # type: ignore[import-not-found]
-import triton.testing  # type: ignore[import-not-found]
+import cupy
+import cupyx.profiler
+import triton.testing
 
 Work = Callable[[], None]
 CUDA_SPAN = 2
