@@ -7,7 +7,8 @@ gputime_test(bench.host COMMAND test_bench_host LABELS full_tsan)
 include(../support/opencl.cmake)
 if(TARGET opencl_device)
   gputime_test_program(bench_opencl SOURCES opencl.c LIBRARIES gputime opencl_device)
-  gputime_test(bench.opencl.pocl COMMAND test_bench_opencl ENVIRONMENT ${OPENCL_ON_pocl})
+  gputime_test(bench.opencl.pocl COMMAND test_bench_opencl ENVIRONMENT ${OPENCL_ON_pocl}
+               LABELS full_tsan)
   gputime_test(bench.opencl.gpu COMMAND test_bench_opencl ENVIRONMENT ${OPENCL_ON_gpu} CK_FORK=no
                LABELS gpu)
 endif()

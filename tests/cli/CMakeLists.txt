@@ -17,7 +17,7 @@ foreach(name compare doctor input merge profile samples usage)
   gputime_test(cli.${name} COMMAND test_cli_${name}
                ENVIRONMENT ${command} GPUTIME_SAMPLES=${CMAKE_CURRENT_BINARY_DIR}/reports/v1)
 endforeach()
-set_tests_properties(cli.input cli.samples PROPERTIES LABELS full_tsan)
+set_tests_properties(cli.compare cli.input cli.samples cli.usage PROPERTIES LABELS full_tsan)
 gputime_test(cli.change COMMAND test_cli_change LABELS slow full)
 
 find_program(GPUTIME_MPIRUN mpirun.openmpi)

@@ -26,6 +26,9 @@ foreach(subject opencl_busy opencl_span opencl_barriers)
   conformance(${subject} _oclgrind ${with_opencl} ${OPENCL_ON_oclgrind} LABELS slow)
   conformance(${subject} _gpu ${with_opencl} ${OPENCL_ON_gpu} LABELS gpu)
 endforeach()
+if(GPUTIME_SANITIZE) # nearly all its code is the span's
+  set_tests_properties(conformance_opencl_barriers_pocl PROPERTIES LABELS full)
+endif()
 
 set(with_cuda OFF)
 if(GPUTIME_HAVE_CUPTI)
