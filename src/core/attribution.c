@@ -62,6 +62,14 @@ bool gti_set_attribution(gti_attribution_mode mode, gti_failure *failure) {
 
 /* ---- Rows ---- */
 
+static bool refuse_row(const char *name, const gti_failure *failure) {
+    bool hush = gti_profile_is_unasked();
+    gti_hush_begin(hush);
+    gti_refuse_row(name, failure);
+    gti_hush_end(hush);
+    return false;
+}
+
 /* This thread's timer of a launch's region, and of a scope beneath it. False if there is no row for
  * it: a reset has come since, or a limit refuses it. */
 static bool find_region(gti_stack *stack, gti_mark mark, const gti_node *scope,
@@ -76,7 +84,7 @@ static bool find_region(gti_stack *stack, gti_mark mark, const gti_node *scope,
         gti_path_release(path);
     if (scope && (*region || !path))
         *region = gti_stack_timer_of(stack, *region, scope, &failure);
-    return *region || (!path && !scope) || gti_refuse_row("", &failure);
+    return *region || (!path && !scope) || refuse_row("", &failure);
 }
 
 static void record(gputime_timer *timer, const gti_ended *command, const gti_result *result) {
@@ -95,7 +103,7 @@ static void record_beneath(gti_stack *stack, gputime_timer *region, const gti_en
     if (row)
         record(row, command, &result);
     else
-        gti_refuse_row(command->name, &failure);
+        refuse_row(command->name, &failure);
 }
 
 void gti_record_command(const gti_ended *command) {
@@ -118,7 +126,7 @@ void gti_record_command(const gti_ended *command) {
     stack->pushing--;
     if (!result.failure.drop &&
         !gti_usage_add(command->backend->api, command->place.device, command->kind, command->ran))
-        gti_refuse_row(command->name, &gti_plain.failure);
+        refuse_row(command->name, &gti_plain.failure);
 }
 
 /* ---- Scopes ---- */
@@ -170,9 +178,9 @@ void gti_record_scope(gti_mark launch, const gti_node *scope, const gti_backend 
         gti_timer_record(shadow, backend, (gti_place){.device = &gti_all_devices}, result, 0, NULL,
                          false);
     else
-        gti_refuse_row(scope->name, &failure);
+        refuse_row(scope->name, &failure);
 }
 
 void gti_record_missing_scope(void) {
-    gti_refuse_row("", &gti_plain.failure);
+    refuse_row("", &gti_plain.failure);
 }

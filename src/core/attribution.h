@@ -26,6 +26,11 @@ typedef enum gti_attribution_mode {
 } gti_attribution_mode;
 extern _Atomic gti_attribution_mode gti_attributing;
 
+/* Nor must it hear of the failures of a profile's rows, which the report counts all the same. */
+static inline bool gti_profile_is_unasked(void) {
+    return atomic_load_explicit(&gti_attributing, memory_order_relaxed) == GTI_ATTRIBUTION_IMPLIED;
+}
+
 /* Switches it; on failure nothing changes. Switching off first waits for work in flight. */
 bool gti_set_attribution(gti_attribution_mode, gti_failure *);
 

@@ -29,6 +29,7 @@ static const gputime_error no_room = {.size = sizeof no_room,
 
 static _Thread_local thread_errors *errors;
 static _Thread_local bool failed, in_handler;
+static _Thread_local unsigned hushes;
 
 static gti_lock handler_lock = {.level = GTI_LEVEL_LEAF};
 static gputime_error_handler handler;
@@ -54,7 +55,17 @@ static void remember(const stored_error *raised) {
     errors->last.error.message = errors->last.message;
 }
 
+void gti_hush_begin(bool hush) {
+    hushes += hush;
+}
+
+void gti_hush_end(bool hush) {
+    hushes -= hush;
+}
+
 static gputime_status deliver(stored_error *raised) {
+    if (hushes)
+        return raised->error.status;
     int programs_errno = errno;
     raised->error.size = sizeof raised->error;
     raised->error.message = raised->message;

@@ -11,6 +11,11 @@ gputime_status gti_raise(gputime_status, const char *format, ...)
 /* Raises a failure of the timer or region of this name, or of none under NULL. */
 gputime_status gti_raise_failure(const char *name, const gti_failure *) __attribute__((cold));
 
+/* Between these two, with the same argument, a true one keeps this thread's errors from the
+ * program. They nest. Use them only where each failure is also counted in the report. */
+void gti_hush_begin(bool hush);
+void gti_hush_end(bool hush);
+
 /* Whether a struct that opens with `size` is there and has it set; raises an error if not. */
 bool gti_check_sized(const void *sized, const char *initialiser);
 

@@ -21,6 +21,7 @@ static bool link_in(gti_node *path, bool keep_serials) {
         if (!gti_tree_link(&gti_pool.paths, outermost))
             return false;
         outermost->users++;
+        gti_pool.command_paths += outermost->is_command;
         if (!keep_serials)
             outermost->serial = ++gti_pool.paths.serials;
     }
@@ -49,14 +50,16 @@ static void release(gti_node *path) {
     }
 }
 
-/* The flat view has room of its own, which no region can use up. */
+/* The flat view has room of its own, which no region can use up. Commands beneath regions take none
+ * of the regions' room, and GTI_COMMAND_ROWS bounds them. */
 static bool is_full_for(const gti_node *parent, const char *name, size_t length) {
-    if (gti_pool.paths.count < GTI_MAX_REGIONS)
+    uint32_t count = gti_pool.paths.count - gti_pool.command_paths;
+    if (count < GTI_MAX_REGIONS)
         return false;
     bool is_flat =
         parent ? !parent->parent && strcmp(parent->name, GTI_COMMANDS_PATH) == 0
                : length == strlen(GTI_COMMANDS_PATH) && !memcmp(name, GTI_COMMANDS_PATH, length);
-    return !is_flat || gti_pool.paths.count >= 2 * GTI_MAX_REGIONS;
+    return !is_flat || count >= 2 * GTI_MAX_REGIONS;
 }
 
 bool gti_path_fits(const gti_node *parent, const char *name, uint32_t most_paths) {
@@ -67,7 +70,8 @@ bool gti_path_fits(const gti_node *parent, const char *name, uint32_t most_paths
     return fits;
 }
 
-gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, gti_failure *failure) {
+gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, bool for_command,
+                        gti_failure *failure) {
     if (parent && parent->depth >= GTI_MAX_DEPTH) {
         gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
                  "past the limit of 128 levels of nesting");
@@ -75,13 +79,18 @@ gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, gti_f
     }
     gti_acquire(&gti_pool.paths_lock);
     gti_node *path = gti_tree_find(&gti_pool.paths, parent, name, length);
-    if (!path && is_full_for(parent, name, length))
+    bool is_new = !path;
+    if (is_new && !for_command && is_full_for(parent, name, length))
         gti_fail(failure, GPUTIME_ERROR_LIMIT, GPUTIME_DROP_LIMIT,
                  "past the limit of 100,000 distinct regions");
     else if (path || (path = add(parent, name, length)))
         path->users++;
     else
         gti_fail_memory(failure);
+    if (path && is_new && for_command) {
+        path->is_command = true;
+        gti_pool.command_paths++;
+    }
     gti_release(&gti_pool.paths_lock);
     return path;
 }
@@ -172,6 +181,7 @@ void gti_paths_prune(void) {
     gti_acquire(&gti_pool.paths_lock);
     gti_tree old = gti_pool.paths;
     gti_pool.paths = (gti_tree){.serials = old.serials};
+    gti_pool.command_paths = 0;
     for (uint32_t id = old.count; id--;) { /* so that parents keep their places in the order */
         gti_node *path = old.nodes[id];
         if (path->pins)

@@ -138,7 +138,8 @@ bool gti_refuse_row(const char *name, const gti_failure *failure) {
 
 gputime_timer *gti_pool_add_timer(gti_thread *thread, gputime_timer *parent, const char *name,
                                   size_t length, gti_failure *failure) {
-    gti_node *path = gti_path_hold(parent ? parent->node : NULL, name, length, failure);
+    gti_node *path = gti_path_hold(parent ? parent->node : NULL, name, length,
+                                   parent && parent->is_shadow, failure);
     gputime_timer *timer = path ? gti_timer_new() : NULL;
     if (timer) {
         gti_pool_adopt(thread, timer, parent, path);

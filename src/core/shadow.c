@@ -18,24 +18,29 @@ gputime_timer *gti_shadow_of(gputime_timer *timer, gti_failure *failure) {
 }
 
 void gti_shadows_open(gputime_timer *timer, const gputime_stream *stream) {
-    for (const gti_api *const *api = gti_apis; *api; api++) {
+    bool hush = gti_profile_is_unasked();
+    gti_hush_begin(hush);
+    for (const gti_api *const *api = gti_apis; *api && timer; api++) {
         const gti_attribution *part = (*api)->attribution;
         if (!part || part->launched->id == stream->backend)
             continue;
         gti_failure failure;
         timer = gti_shadow_of(timer, &failure);
-        if (!timer) {
+        if (timer)
+            gti_timer_open_shadow(timer, part->launched);
+        else
             gti_refuse_row("", &failure);
-            return;
-        }
-        gti_timer_open_shadow(timer, part->launched);
     }
+    gti_hush_end(hush);
 }
 
 void gti_shadows_close(gputime_timer *timer) {
+    bool hush = gti_profile_is_unasked();
+    gti_hush_begin(hush);
     while ((timer = timer->shadow))
         if (gti_timer_is_recording(timer))
             gti_timer_close(timer);
+    gti_hush_end(hush);
 }
 
 /* Of a shadow's open region, or NULL. Hold gti_claims_lock. */

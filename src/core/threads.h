@@ -33,6 +33,7 @@ typedef struct gti_pool_state {
 
     gti_lock paths_lock;
     _Atomic(gti_thread *) threads;
+    uint32_t command_paths; /* those of `paths` that do not count towards its limit */
     gti_tree paths; /* its rows, under `visit_lock`, hold the results of timers that are gone */
 } gti_pool_state;
 
@@ -49,7 +50,8 @@ enum { GTI_RANGE_ROWS = 20000, GTI_COMMAND_ROWS = 50000 };
  * it, so such a path lasts until its last timer goes, and returns if one is used meanwhile. */
 
 /* A path for a new timer, and the end of that use; NULL, with the failure, past a limit. */
-gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, gti_failure *);
+gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, bool for_command,
+                        gti_failure *);
 void gti_path_release(gti_node *);
 
 /* Whether a path is there already, or the pool has fewer than so many. */

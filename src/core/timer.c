@@ -1,6 +1,7 @@
 /* A timer's life and settings. */
 #include "core/timer.h"
 
+#include "core/attribution.h"
 #include "platform/text.h"
 
 #include <stdlib.h>
@@ -42,6 +43,8 @@ void gti_timer_label(gputime_timer *timer, char label[static GTI_LABEL_SIZE]) {
 }
 
 void gti_timer_notice(const gputime_timer *timer, const gti_failure *failure, gti_notice *notice) {
+    if ((timer->is_shadow || timer->is_command) && gti_profile_is_unasked())
+        return;
     if (notice->failure.status == GPUTIME_OK && failure->status != GPUTIME_OK) {
         notice->failure = *failure;
         gti_quote(notice->label, sizeof notice->label, gti_timer_name(timer));

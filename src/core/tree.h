@@ -48,6 +48,7 @@ typedef struct gti_node {
     _Atomic uint32_t strays; /* likewise: commands added beneath it by threads that entered it */
     _Atomic uint32_t pins;   /* likewise: uses of its number, which a reset must not take away */
     uint32_t name_length;
+    bool is_command; /* the pool's: it was made for a command beneath a region */
     char name[];
 } gti_node;
 

@@ -205,6 +205,59 @@ START_TEST(a_command_may_be_lent_to_a_thread_that_is_ending) {
 }
 END_TEST
 
+static atomic_uint errors_heard;
+
+static void read_and_switch_off(void *unused, const gputime_error *error) {
+    (void)unused, (void)error;
+    errors_heard++;
+    gputime_poll(timer);
+    gputime_set_attribution(false);
+}
+
+static void lose_a_record_of_a_region(void) {
+    gputime_set_error_handler(read_and_switch_off, NULL);
+    cuda_standin()->lose_records(0, 1);
+    spin_in("step", stream, 2);
+    assert_totals((totals){.flat = 1, .placed = 1, .dropped = 2});
+}
+
+START_TEST(the_error_handler_is_not_called_from_inside_cupti) {
+    ASSERT_OK(gputime_set_attribution(true));
+    lose_a_record_of_a_region();
+    ck_assert_uint_eq(errors_heard, 1);
+}
+END_TEST
+
+static void imply_attribution(void) {
+    ASSERT_OK(gputime_set_attribution(true));
+    gti_attributing = GTI_ATTRIBUTION_IMPLIED;
+}
+
+START_TEST(a_program_hears_nothing_of_a_profile_that_it_did_not_ask_for) {
+    imply_attribution();
+    lose_a_record_of_a_region();
+    for (int i = 0; i < GTI_MAX_DEPTH; i++)
+        gputime_push("deep", gputime_host());
+    cuda_spin(stream, SPIN_NS);
+    for (int i = 0; i < GTI_MAX_DEPTH; i++)
+        gputime_pop();
+    assert_totals((totals){.flat = 2, .placed = 1, .launched = 1, .dropped = 2});
+    ck_assert_uint_eq(errors_heard, 0);
+    ck_assert_str_eq(gputime_last_error(), "");
+}
+END_TEST
+
+START_TEST(commands_take_none_of_the_regions_room) {
+    imply_attribution();
+    spin_in("step", stream, 1);
+    assert_totals((totals){.flat = 1, .placed = 1, .launched = 1});
+    int room = 0;
+    for (char name[16]; snprintf(name, sizeof name, "%d", room) && gputime_get(name);)
+        room++;
+    ck_assert_int_eq(room, GTI_MAX_REGIONS - 3); /* the step, and the two of the flat view */
+}
+END_TEST
+
 static char *report_as_json(void) {
     char *text = NULL;
     size_t size;
@@ -346,6 +399,9 @@ Suite *test_suite(void) {
                             switching_off_does_not_wait_for_later_work,
                             a_forked_child_does_not_wait_for_its_parents_commands,
                             a_command_may_be_lent_to_a_thread_that_is_ending,
+                            the_error_handler_is_not_called_from_inside_cupti,
+                            a_program_hears_nothing_of_a_profile_that_it_did_not_ask_for,
+                            commands_take_none_of_the_regions_room,
                             a_profile_that_lacks_memory_is_whole_or_says_so,
                             takes_beside_threads_count_each_command_once,
                             resets_beside_threads_leave_no_command_without_its_region,

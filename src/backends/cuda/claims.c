@@ -301,8 +301,7 @@ static void hear_return(void) {
     gti_acquire(&gti_claims_lock);
     sweep();
     gti_release(&gti_claims_lock);
-    if (gti_cu_is_recording_commands()) /* else this may be the detach, under its lock */
-        gti_cu_deliver_commands();
+    gti_cu_deliver_inside_cupti();
 }
 
 static bool launches_kernels(gti_cupti_call *call) {

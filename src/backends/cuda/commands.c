@@ -3,6 +3,7 @@
 #include "backends/cuda/api.h"
 #include "backends/cuda/buffers.h"
 #include "backends/cuda/cupti.h"
+#include "core/error.h"
 #include "platform/clock.h"
 #include "platform/library.h"
 
@@ -261,6 +262,14 @@ void gti_cu_deliver_commands(void) {
     deliver_batch();
     is_delivering = false;
     delivering_in = 0;
+}
+
+void gti_cu_deliver_inside_cupti(void) {
+    if (!recording) /* this may be the detach, under its lock */
+        return;
+    gti_hush_begin(true);
+    gti_cu_deliver_commands();
+    gti_hush_end(true);
 }
 
 /* ---- Starting and ending ---- */

@@ -30,6 +30,9 @@ void gti_cu_end_replay(gti_cu_replay *, const gti_device *);
 /* Makes the rows, or waits for a thread that is at it. Hold no lock. */
 void gti_cu_deliver_commands(void);
 
+/* The same from a callback of CUPTI's, where an error handler that read a timer would deadlock. */
+void gti_cu_deliver_inside_cupti(void);
+
 /* Starts and ends all this, with a share of CUPTI held. Hold no lock. */
 bool gti_cu_record_commands(gti_failure *);
 void gti_cu_stop_recording_commands(void);
