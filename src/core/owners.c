@@ -134,6 +134,7 @@ static void stop_owning(gti_owner *owner) {
     for (const gti_traffic *on = owner->traffic; on < owner->traffic + owner->streams; on++)
         if (on->is_own && on->foreign)
             gti_ledger_add_uncounted(owner->ledger, on->site.place.device, on->foreign);
+    owner->era = era;
     gti_actor_release(owner->actor);
     owner->actor = NULL;
     gti_release(&gti_claims_lock);
@@ -147,7 +148,12 @@ gti_closing gti_owner_end(void *region, gti_failure *failure) {
 }
 
 gti_progress gti_owner_poll(void *region, bool thorough, gti_result *result) {
-    gti_ledger *ledger = ((gti_owner *)region)->ledger;
+    const gti_owner *owner = region;
+    if (owner->is_shadow && gti_mark_is_left_out((gti_mark){.era = owner->era})) {
+        gti_fail(&result->failure, GPUTIME_OK, GPUTIME_DROP_EMPTY, "a reset came as it closed");
+        return GTI_DROPPED;
+    }
+    gti_ledger *ledger = owner->ledger;
     gti_progress progress = gti_ledger_read(ledger, result);
     if (progress == GTI_WAITING && thorough)
         atomic_store_explicit(&ledger->awaited_ns, gti_now(), memory_order_relaxed);

@@ -11,6 +11,7 @@ typedef struct gti_owner {
     uint32_t number; /* the path's, pinned until the release; 0 for a busy region */
     bool is_shadow;
     gti_ledger *ledger;
+    uint32_t era; /* in which it was closed */
 
     /* Under gti_claims_lock, while it is open. */
     gti_actor *actor;

@@ -44,12 +44,15 @@ static totals read_totals(void) {
     return sum;
 }
 
-static void assert_totals(totals wanted) {
-    totals found = read_totals();
+static void assert_equal(totals found, totals wanted) {
     ck_assert_msg(!memcmp(&found, &wanted, sizeof found),
                   "%ju flat, %ju placed, %ju launched, %ju dropped, %ju pending",
                   (uintmax_t)found.flat, (uintmax_t)found.placed, (uintmax_t)found.launched,
                   (uintmax_t)found.dropped, (uintmax_t)found.pending);
+}
+
+static void assert_totals(totals wanted) {
+    assert_equal(read_totals(), wanted);
 }
 
 static void spin_in(const char *name, CUstream native, int kernels) {
@@ -360,15 +363,16 @@ END_TEST
 static void reset_and_count(totals *sum) {
     gputime_reset_all();
     sleep_ns(200 * US);
+    *sum = (totals){0};
     gputime_walk(add_row, sum);
+    if (sum->placed != sum->flat || sum->launched > sum->placed || sum->dropped)
+        assert_equal(*sum, (totals){.flat = sum->flat, .placed = sum->flat});
 }
 
 START_TEST(resets_beside_threads_leave_no_command_without_its_region) {
     totals sum = {0};
     ASSERT_OK(gputime_set_attribution(true));
     work_beside(reset_and_count, &sum);
-    ck_assert_uint_eq(sum.placed, sum.flat);
-    ck_assert_uint_eq(sum.dropped, 0);
 }
 END_TEST
 
