@@ -101,6 +101,8 @@ static void hear_work(const gti_cupti_watcher *watching, const gti_cu_call_shape
             call->shape = NULL;
     } else if (watching && call->shape && call->correlation == data->correlationId) {
         watching->leave(call, *(const CUresult *)data->functionReturnValue == CUDA_SUCCESS);
+    } else {
+        call->stream.capturing = false;
     }
 }
 
@@ -173,7 +175,8 @@ static void CUPTIAPI on_callback(void *user, CUpti_CallbackDomain domain, CUpti_
                id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         gti_cu_forget_streams();
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !own->inside) {
-        gti_places_hear_node(id, ((const CUpti_ResourceData *)details)->resourceDescriptor);
+        gti_places_hear_node(id, ((const CUpti_ResourceData *)details)->resourceDescriptor,
+                             own->entered.stream.capturing);
     } else if ((int)domain == STATE_DOMAIN) {
         hear_state(id, details);
     }

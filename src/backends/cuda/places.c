@@ -66,9 +66,6 @@ static _Thread_local struct {
     node_list copies;
 } making;
 
-/* A node that is made meanwhile is being captured. */
-static _Thread_local bool is_submitting;
-
 static bool append(node_list *list, CUgraphNode node) {
     if (list->count == list->capacity) {
         size_t capacity = 2 * list->capacity + 64;
@@ -190,7 +187,7 @@ static void end_capture(CUstream handle) {
 
 /* ---- Nodes ---- */
 
-static void note_new_node(CUgraph graph, CUgraphNode node) {
+static void note_new_node(CUgraph graph, CUgraphNode node, bool is_captured) {
     static const gti_mark no_region = {.era = 1};
     gti_acquire(&lock);
     const capture *found = captures;
@@ -199,7 +196,7 @@ static void note_new_node(CUgraph graph, CUgraphNode node) {
     capture within = found ? *found : (capture){.start = no_region};
     gti_release(&lock);
     gti_mark made = found ? mark_of_this_thread(&within.site) : no_region;
-    if (!found && is_submitting) /* the start of its capture went unseen */
+    if (!found && is_captured) /* the start of its capture went unseen */
         made = (gti_mark){0};
     gti_acquire(&lock);
     origin *added = find_or_add(&origins, node, sizeof *added);
@@ -221,11 +218,11 @@ static void note_copy(CUgraphNode original, CUgraphNode node) {
         append(&making.copies, node);
 }
 
-void gti_places_hear_node(CUpti_CallbackId id, const CUpti_GraphData *data) {
+void gti_places_hear_node(CUpti_CallbackId id, const CUpti_GraphData *data, bool is_captured) {
     if (!is_on)
         return;
     if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
-        note_new_node(data->graph, data->node);
+        note_new_node(data->graph, data->node, is_captured);
     } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
         note_copy(data->originalNode, data->node);
     } else {
@@ -341,9 +338,6 @@ static void update(CUgraphExec updated, CUgraph graph) {
 
 /* Each family of calls opens with the same parameters. */
 void gti_places_hear_call(const gti_cu_call_shape *shape, const CUpti_CallbackData *data) {
-    is_submitting = data->callbackSite == CUPTI_API_ENTER &&
-                    (shape->does == GTI_CALL_LAUNCHES_KERNEL || shape->does == GTI_CALL_COPIES ||
-                     shape->does == GTI_CALL_SETS);
     if (!is_on && !making.under_way)
         return;
     const cuGraphInstantiateWithFlags_params *instantiation = data->functionParams;

@@ -15,7 +15,7 @@ void gti_places_switch(bool on);
 /* CUPTI's callbacks about graphs and captures, and about nodes. The second may be under a lock of
  * GTI_LEVEL_BACKEND. */
 void gti_places_hear_call(const gti_cu_call_shape *, const CUpti_CallbackData *);
-void gti_places_hear_node(CUpti_CallbackId, const CUpti_GraphData *);
+void gti_places_hear_node(CUpti_CallbackId, const CUpti_GraphData *, bool is_captured);
 
 /* Those of one graph as it is now, which never change; NULL if they are not known. */
 typedef struct gti_places gti_places;
