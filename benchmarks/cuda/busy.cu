@@ -133,12 +133,15 @@ int main() {
 
     cudaStream_t stream = open_stream();
     cudaStream_t other = open_stream();
+    puts("Before any read:");
+    check_unread(gputime_cuda_busy(stream), stream, 1000000);
     action nothing = [] {};
     action sleep = [] { usleep(1000); };
     action other_work = [&] { spin(other, 200000); };
     check_readings("alone", stream, nothing, nothing);
     check_readings("with a 1 ms sleep inside", stream, sleep, nothing);
     check_readings("with another stream at work", stream, other_work, other_work);
+    puts("After reads that had to get past another stream's work:");
     check_unread(gputime_cuda_busy(stream), stream, 1000000);
     check_unread(gputime_cuda_launched(), stream, 1000000);
     check_one_long_region(stream);
