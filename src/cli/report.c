@@ -2,21 +2,50 @@
 #include "cli/commands.h"
 #include "cli/load.h"
 #include "cli/view.h"
+#include "runtime/destinations.h"
 #include "runtime/save.h"
+
+#include <stdlib.h>
 
 #define GTI_FORMAT(id, name, extension, put) "|" name
 static const char format_names[] =
 #include "report/formats.def"
     ;
 
+static bool print(const gti_report *report, const gti_format *format) {
+    format->put(gti_standard_output(), report);
+    return gti_check_output(gti_out_finish(gti_standard_output()));
+}
+
+static bool save(const gti_report *report, const char *pattern) {
+    char *file = NULL;
+    char message[GTI_MESSAGE_SIZE];
+    gputime_status status =
+        gti_resolve(strcmp(pattern, "-") == 0 ? "stdout" : pattern, GTI_REPORT, &file, message);
+    int error = status == GPUTIME_OK ? gti_save_report(file, report) : 0;
+    if (error)
+        status = gti_file_failure(message, GTI_REPORT, pattern, error);
+    free(file);
+    return status == GPUTIME_OK || gti_complain("%s", message);
+}
+
 static int report_main(int argc, char **argv) {
-    static const struct option options[] = {
-        {"format", required_argument, NULL, 'f'}, GTI_VIEW_OPTIONS, GTI_LAST_OPTIONS};
-    const gti_format *format = gti_format_by_id(GPUTIME_TABLE);
+    static const struct option options[] = {{"format", required_argument, NULL, 'f'},
+                                            {"output", required_argument, NULL, 'o'},
+                                            GTI_VIEW_OPTIONS,
+                                            GTI_LAST_OPTIONS};
+    const gti_format *format = NULL;
+    const char *output = NULL;
     gti_view view = {0};
-    for (int option; (option = gti_next_option(argc, argv, GTI_OPTIONS("f:"), options)) != -1;)
-        if (!gti_take_view_option(&view, option) && !(format = gti_format_named(optarg)))
+    for (int option; (option = gti_next_option(argc, argv, GTI_OPTIONS("f:o:"), options)) != -1;)
+        if (option == 'o')
+            output = optarg;
+        else if (!gti_take_view_option(&view, option) && !(format = gti_format_named(optarg)))
             return gti_wrong_call("unknown format '%s'; use %s", optarg, format_names + 1);
+    if (format && output)
+        return gti_wrong_call("--output takes the format from its file's name; leave --format out");
+    if (!format)
+        format = gti_format_of_file(output ? output : "");
     bool picks_kernels = view.flat || view.has_top;
     if (picks_kernels && format->id != GPUTIME_TABLE)
         return gti_wrong_call("--flat and --top are for the table; %s has every row", format->name);
@@ -29,8 +58,7 @@ static int report_main(int argc, char **argv) {
         gti_report report = gti_results_report(&results);
         report.view = view;
         report.demangle = gti_demangler_for(&results.tree);
-        format->put(gti_standard_output(), &report);
-        done = gti_check_output(gti_out_finish(gti_standard_output()));
+        done = output ? save(&report, output) : print(&report, format);
         if (picks_kernels && !gti_flat_commands(&results.tree))
             gti_complain("warning: the report holds no kernels for --flat or --top; record them "
                          "with 'gputime run' or GPUTIME_ATTRIBUTION=on");
@@ -41,14 +69,16 @@ static int report_main(int argc, char **argv) {
 
 const gti_subcommand gti_report_command = {
     .name = "report",
-    .arguments = "[--format table|json|csv] [--flat] [--top N] [--all] REPORT...",
+    .arguments = "[--format table|json|csv | -o FILE] [--flat] [--top N] [--all] REPORT...",
     .summary = "Shows saved reports, and merges those of several ranks",
     .help = "Each REPORT is a JSON report, a folder of them, or - for standard input. With more\n"
             "than one, each region also gets the min, mean and max of the ranks' totals, the\n"
             "imbalance and the slowest rank. Merged JSON is a report too.\n"
             "\n"
             "Options:\n"
-            "  -f, --format FORMAT  table (the default), json or csv\n" GTI_VIEW_HELP "\n"
+            "  -f, --format FORMAT  table (the default), json or csv\n"
+            "  -o, --output FILE    replaces this file, whole or not at all: .json, .csv, else a "
+            "table\n" GTI_VIEW_HELP "\n"
             "Examples:\n"
             "  gputime report run.json\n"
             "  gputime report --flat --top 10 run.json\n"
