@@ -71,10 +71,14 @@ bool gti_names_reserve(gti_names *names) {
     return true;
 }
 
+static bool has_name(const gputime_timer *timer) {
+    return !timer->is_shadow && !timer->is_spare;
+}
+
 void gti_names_rebuild(gti_names *names, gputime_timer *first) {
     uint32_t count = 0;
     for (const gputime_timer *timer = first; timer; timer = timer->next_of_thread)
-        count += !timer->is_shadow;
+        count += has_name(timer);
     gti_names old = *names;
     if (count == old.count)
         return;
@@ -85,7 +89,7 @@ void gti_names_rebuild(gti_names *names, gputime_timer *first) {
         names->count = 0;
     }
     for (gputime_timer *timer = first; timer; timer = timer->next_of_thread)
-        if (!timer->is_shadow)
+        if (has_name(timer))
             gti_names_add(names, timer);
 }
 

@@ -346,6 +346,10 @@ GTI_RARE static bool unwind_to(gti_stack *own, uint64_t scope) {
     return scope && own->depth == depth;
 }
 
+bool gti_stack_expose(uint64_t scope) {
+    return unwind_to(find_own(), scope);
+}
+
 void gputime_close_scope_(uint64_t scope) {
     gti_stack *own = find_own();
     if (scope == scope_at(own) || unwind_to(own, scope))

@@ -61,6 +61,9 @@ gputime_timer *gti_stack_look_up_or_other(gti_stack *, gputime_timer *parent, co
 /* Ends the pushes and enters above a depth. Their regions are drops, for the reason given. */
 void gti_stack_unwind(gti_stack *, uint32_t depth, const char *why);
 
+/* Does so for what was left open inside a scope. Whether its own region is then the innermost. */
+bool gti_stack_expose(uint64_t scope);
+
 /* ---- handover.c ---- */
 
 /* The region that a thread with none open would lend its next command to; or 0. */

@@ -112,6 +112,7 @@ struct gputime_timer {
     gputime_timer *parent;
     gputime_timer *shadow; /* see shadow.c; its `parent` is this timer */
     bool is_shadow;
+    bool is_spare;            /* it has no name on its thread: see detach.h */
     bool is_command;          /* a child of a shadow: a kernel or a kind of transfer */
     unsigned skipped_outside; /* pushes between the parent and this one that have no timer */
 

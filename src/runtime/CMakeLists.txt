@@ -1,3 +1,3 @@
-gputime_sources(destinations.c exit.c exit_report.c forks.c lanes.c nvtx.c nvtx_names.c
+gputime_sources(binding.c destinations.c exit.c exit_report.c forks.c lanes.c nvtx.c nvtx_names.c
                 reports.c run_files.c run_saver.c save.c skip.c start.c trace_file.c tracing.c)
 target_sources(gputime_inject PRIVATE nvtx_module.c)

@@ -65,7 +65,7 @@ static void *end_and_stay(void *end) {
 /* Registered several times. The first call leaves nothing wanted, so the others do nothing. The
  * work needs a new thread: this one's thread_local objects are destroyed already, and Oclgrind's
  * calls use one. It may also hold a driver's lock for good, if a signal handler exits. */
-static void finish(void) {
+void gti_finish(void) {
     GTI_DEFER_CANCELLATION;
     static atomic_bool stuck;
     bool reports = !stuck && gti_exit_report_is_due();
@@ -95,6 +95,6 @@ static void finish(void) {
 
 void gti_register_exit(void) {
     gti_setup_begin();
-    (void)atexit(finish);
+    (void)atexit(gti_finish);
     gti_setup_end();
 }

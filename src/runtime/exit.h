@@ -5,6 +5,9 @@
 #include "core/tree.h"
 #include "runtime/destinations.h"
 
+/* The exit handler. */
+void gti_finish(void);
+
 /* Registers the exit handler, again if it is called again: the latest runs first. */
 void gti_register_exit(void);
 

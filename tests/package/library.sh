@@ -14,10 +14,10 @@ if grep -vE '^(libc|libm|libdl|libpthread|librt|ld-linux.*)\.so' needed; then
     fail "the library needs more than the C runtime"
 fi
 
-# It exports what the headers declare, and the one way in for gputime run.
+# It exports what the headers declare, and the ways in for gputime run and for Python.
 cat "$source_tree"/include/gputime/*.h | tr '\n' ' ' |
     grep -oE 'GPUTIME_API [a-z][^(;#]*[(;]' | grep -oE 'gputime_\w+.$' | tr -d '(;' | sort >declared
-nm -D --defined-only "$shared" | awk '$2 != "A" && $3 !~ /^gti_inject(_nvtx)?@@GPUTIME_PRIVATE$/ { sub(/@.*/, "", $3); print $3 }' | sort >exported
+nm -D --defined-only "$shared" | awk '$2 != "A" && $3 !~ /^gti_(bind|inject|inject_nvtx)@@GPUTIME_PRIVATE$/ { sub(/@.*/, "", $3); print $3 }' | sort >exported
 grep -qx gputime_start exported
 diff declared exported || fail "< is declared and not exported, > the reverse"
 
