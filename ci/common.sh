@@ -7,10 +7,13 @@ packages_cpack=(dpkg-dev file)
 packages_test=(
     "${packages_build[@]}" "${packages_pocl[@]}" "${packages_cpack[@]}"
     g++ clang ninja-build check libsubunit-dev oclgrind libclblast-dev locales
-    openmpi-bin abigail-tools binutils git pkg-config python3
+    openmpi-bin abigail-tools binutils git pkg-config python3-dev python3-venv
 )
 packages_lint=(clang-format clang-tidy shellcheck)
 python_tools=(ruff==0.8.4 mypy==1.14.0)
+python_wheel=(auditwheel==6.8.2 abi3audit==0.0.26 patchelf==0.19.3.0)
+python_pytest=pytest==9.2.0
+python_test=("$python_pytest" pyopencl==2026.1.5)
 # NVIDIA's own wheels, for their headers and ptxas.
 python_cuda=(
     nvidia-cuda-crt==13.0.88 nvidia-cuda-nvcc==13.0.88
@@ -21,6 +24,7 @@ python_cuda=(
 targets_test=(src/all examples/all tests/all)
 if [[ -n ${CI_FULL-} ]]; then
     packages_test+=(clpeak clfft-client ffmpeg)
+    python_test+=(build pandas pytest-xdist 'torch==2.11.*' torchvision transformers)
     targets_test=(all)
 fi
 
@@ -52,10 +56,15 @@ install_missing() {
         apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# One at a time, since ci/lint runs beside the rest.
 pip_install() {
     install_missing python3-venv
-    [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
-    "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check "$@"
+    mkdir -p "$root/build"
+    {
+        flock 9
+        [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
+        "$venv/bin/pip" install --quiet --no-compile --disable-pip-version-check "$@"
+    } 9>"$venv.lock"
 }
 
 # Gives the commands that follow CUDA's headers and ptxas: the machine's own, or else in build/cuda.
