@@ -225,7 +225,8 @@ static inline double gputime_last_seconds(gputime_timer *timer) {
     return gputime_last_ms(timer) / 1000;
 }
 
-/* Every closed region is in `count`, `pending` or `dropped`. Times are 0 while `count` is. */
+/* Every closed region is in `count`, `pending`, `dropped` or `skipped`. Times are of those in
+ * `count`, and 0 while it is. */
 typedef struct gputime_stats {
     size_t size;
     uint64_t count, pending, dropped;
@@ -238,6 +239,8 @@ typedef struct gputime_stats {
     char work_unit[32];                 /* "" if there was none */
     uint64_t drops[GPUTIME_DROP_SLOTS]; /* `dropped` by gputime_drop */
     uint64_t uncounted; /* commands that other threads put on its streams, and that it lacks */
+    uint64_t skipped;   /* regions that sampling left unmeasured */
+    uint64_t estimated_total_ns; /* `total_ns`, and what the skipped regions probably took */
 } gputime_stats;
 #define GPUTIME_STATS_INIT GPUTIME_SIZED_(gputime_stats)
 

@@ -77,14 +77,54 @@ bool gti_tally_count_commands(gti_tally *tally, uint64_t commands, uint64_t unco
     return true;
 }
 
+bool gti_tally_skip(gti_tally *tally, uint64_t calls) {
+    if (!calls)
+        return true;
+    if (!has_counts(tally))
+        return false;
+    tally->counts->skipped += calls;
+    return true;
+}
+
+bool gti_tally_stand_for(gti_tally *tally, double calls, double total_ns) {
+    if (calls == 0)
+        return true;
+    if (!has_counts(tally))
+        return false;
+    tally->counts->stood_for += calls;
+    tally->counts->stood_for_ns += total_ns;
+    return true;
+}
+
+bool gti_tally_can_estimate(const gti_tally *tally) {
+    return !gti_tally_skipped(tally) || tally->counts->stood_for > 0 || tally->count > 1;
+}
+
+uint64_t gti_tally_estimate(const gti_tally *tally) {
+    if (!gti_tally_skipped(tally) || !gti_tally_can_estimate(tally))
+        return tally->total_ns;
+    const gti_tally_counts *counts = tally->counts;
+    /* Before the first draw there is only warm-up, whose median leaves out the slow start. */
+    double each_ns = counts->stood_for > 0 ? counts->stood_for_ns / counts->stood_for
+                                           : (double)gti_tally_percentile(tally, 50);
+    double skipped_ns = round(each_ns * (double)counts->skipped);
+    return skipped_ns + (double)tally->total_ns < 0x1p63 ? tally->total_ns + (uint64_t)skipped_ns
+                                                         : INT64_MAX;
+}
+
 bool gti_tally_merge(gti_tally *into, const gti_tally *from) {
     uint64_t commands = gti_tally_commands(from);
     uint64_t uncounted = gti_tally_uncounted(from);
     uint64_t unplaced = gti_tally_unplaced(from);
-    if (((from->dropped || commands || uncounted || unplaced) && !has_counts(into)) ||
+    bool is_sampled = from->counts && (from->counts->skipped || from->counts->stood_for > 0);
+    if (((from->dropped || commands || uncounted || unplaced || is_sampled) && !has_counts(into)) ||
         !gti_histogram_merge(&into->histogram, &from->histogram))
         return false;
     gti_tally_count_commands(into, commands, uncounted, unplaced);
+    if (is_sampled) {
+        gti_tally_skip(into, from->counts->skipped);
+        gti_tally_stand_for(into, from->counts->stood_for, from->counts->stood_for_ns);
+    }
     if (from->count)
         merge_samples(into, from);
     if ((from->unit[0] || from->mixed_units) && takes_unit(into, from->unit, from->mixed_units)) {
@@ -127,6 +167,8 @@ void gti_tally_stats(const gti_tally *tally, gputime_stats *stats) {
         .work = tally->work,
         .work_per_second = tally->work_ns ? tally->work / ((double)tally->work_ns / 1e9) : 0,
         .uncounted = gti_tally_uncounted(tally),
+        .skipped = gti_tally_skipped(tally),
+        .estimated_total_ns = gti_tally_estimate(tally),
     };
     memcpy(stats->work_unit, tally->unit, sizeof stats->work_unit);
     for (gputime_drop reason = 0; tally->dropped && reason < (int)GTI_DROP_REASONS; reason++)

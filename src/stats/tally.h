@@ -13,6 +13,9 @@ typedef struct gti_tally_counts {
     uint64_t commands;  /* in the samples, where that is known */
     uint64_t uncounted; /* as in gputime_stats */
     uint64_t unplaced;  /* samples of a graph's commands whose captured regions are not known */
+    uint64_t skipped;   /* as in gputime_stats */
+    /* A sample that was drawn as one in N stands for N - 1 calls like it; others stand for none. */
+    double stood_for, stood_for_ns;
 } gti_tally_counts;
 
 typedef struct gti_tally {
@@ -80,6 +83,21 @@ static inline uint64_t gti_tally_commands(const gti_tally *tally) {
 static inline uint64_t gti_tally_uncounted(const gti_tally *tally) {
     return tally->counts ? tally->counts->uncounted : 0;
 }
+
+/* Counts skipped calls, and calls that samples stand for, with their time. False, with nothing
+ * changed, if memory ran out. */
+bool gti_tally_skip(gti_tally *, uint64_t calls);
+bool gti_tally_stand_for(gti_tally *, double calls, double total_ns);
+
+static inline uint64_t gti_tally_skipped(const gti_tally *tally) {
+    return tally->counts ? tally->counts->skipped : 0;
+}
+
+/* False if calls were skipped and no sample, other than a warm-up, tells how long they took. */
+bool gti_tally_can_estimate(const gti_tally *);
+
+/* The total with the skipped calls; without them if they cannot be estimated. */
+uint64_t gti_tally_estimate(const gti_tally *);
 
 uint64_t gti_tally_percentile(const gti_tally *, double percent);
 
