@@ -143,3 +143,39 @@ def test_a_fault_raises_from_the_wait_and_not_from_a_region():
     done = python(source, code=1)
     assert done.stdout == "survived\n"
     assert "gputime.DeviceError" in done.stderr and "ILLEGAL_ADDRESS" in done.stderr
+
+
+# What gputime asks of each framework. frameworks_test.py has the real ones.
+IMITATIONS = {
+    "torch": """Fake(
+        cuda=Fake(is_initialized=lambda: started == os.getpid()), version=Fake(cuda="13.0"),
+        _C=Fake(_cuda_getDevice=int, _cuda_getCurrentRawStream=lambda _: current.handle.value))""",
+    "cupy": """Fake(cuda=Fake(
+        driver=Fake(ctxGetCurrent=lambda: started == os.getpid()),
+        get_current_stream=lambda: Fake(ptr=current.handle.value)))""",
+}
+
+
+@pytest.mark.parametrize("framework", IMITATIONS)
+def test_the_default_follows_a_framework_once_it_has_started_cuda(framework):
+    python(f"""
+        import os, sys, gputime
+        from types import SimpleNamespace as Fake
+        from tests.python.cuda_test import SPIN_NS, Stream
+        def api_of(name):
+            with gputime.region(name):
+                if started == os.getpid():
+                    current.spin()
+            gputime.wait()
+            return gputime.report()[name].api
+        started = None
+        assert api_of("no framework") == "host"
+        sys.modules[{framework!r}] = {IMITATIONS[framework]}
+        assert api_of("not started") == "host"
+        started = os.getpid()
+        for name, current in ("one", Stream()), ("another", Stream()):
+            assert api_of(name) == "cuda" and gputime.report()[name].total_ns >= SPIN_NS
+        if not os.fork():
+            os._exit(api_of("child") != "host")
+        assert os.wait()[1] == 0
+    """)

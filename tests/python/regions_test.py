@@ -1,3 +1,4 @@
+import asyncio
 import inspect
 import threading
 import time
@@ -99,7 +100,21 @@ def holding(name):
         yield
 
 
-def test_blocks_in_generators_end_in_any_order():
+@pytest.fixture(params=["plain", "in a task"])
+def call(request):
+    """A notebook runs its cells in a task."""
+
+    async def in_a_task(function):
+        function()
+
+    return lambda f: f() if request.param == "plain" else asyncio.run(in_a_task(f))
+
+
+def test_blocks_in_generators_end_in_any_order(call):
+    call(end_out_of_order)
+
+
+def end_out_of_order():
     first, second = holding("first"), holding("second")
     with region("start"):
         next(first)
@@ -108,7 +123,9 @@ def test_blocks_in_generators_end_in_any_order():
         time.sleep(0.005)
     list(first)
     list(second)
-    assert counts() == {"start": 1, "start/first": 1, "start/first/second": 1, "between": 1}
+    with region("between"):
+        pass
+    assert counts() == {"start": 1, "start/first": 1, "start/first/second": 1, "between": 2}
     row = gputime.report()["start/first/second"]
     assert row.total_ns >= 5 * MS and row.work == 2
 
@@ -119,15 +136,21 @@ def test_a_context_manager_made_of_a_generator_nests():
     assert counts() == {"outer": 1, "outer/inner": 1}
 
 
-def test_a_block_that_ends_on_another_thread_is_a_drop():
-    moved = holding("moved")
+def test_a_block_that_ends_on_another_thread_is_a_drop(call):
+    call(end_elsewhere)
+
+
+def end_elsewhere():
+    moved, detached = holding("moved"), holding("detached")
+    with region("start"):
+        next(detached)
     next(moved)
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(list, moved).result()
+        list(pool.map(list, (moved, detached)))
     with region("next"):
         pass
     report = gputime.report()
-    assert report["moved"].drops == {"unclosed": 1}
+    assert report["moved"].drops == report["start/detached"].drops == {"unclosed": 1}
     assert report["next"].count == 1
 
 

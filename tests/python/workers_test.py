@@ -14,9 +14,9 @@ def work(calls):
         with gputime.region("work"):
             pass
 
+if sys.argv[2:]:
+    gputime.set_exit_report(sys.argv[2])
 if __name__ == "__main__":
-    if sys.argv[2:]:
-        gputime.set_exit_report(sys.argv[2])
     with gputime.region("before"):
         pass
     context = multiprocessing.get_context(sys.argv[1])
@@ -44,8 +44,9 @@ def test_each_worker_that_measured_saves_beside_its_parent(program, tmp_path, me
     assert counts(gputime.load(tmp_path)) == EXPECTED
 
 
-def test_forked_workers_follow_set_exit_report(program, tmp_path):
-    run(*program, "fork", "run-%p.json", cwd=tmp_path)
+@pytest.mark.parametrize(("method", "name"), [("fork", "run-%p.json"), ("spawn", "run.json")])
+def test_workers_follow_set_exit_report(program, tmp_path, method, name):
+    run(*program, method, name, cwd=tmp_path)
     assert counts(gputime.load(tmp_path)) == EXPECTED
 
 

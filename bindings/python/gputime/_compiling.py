@@ -47,7 +47,7 @@ def _substitute(compiler: Any) -> None:
         return compiler.variables.ctx_manager.NullContextVariable(source=builder.source)
 
     # A PyTorch that lacks either still imports, and breaks its graph at such a region.
-    with suppress(AttributeError, TypeError):
+    with suppress(AttributeError, ImportError, TypeError, ValueError):
         compiler.substitute_in_graph(region, skip_signature_check=True)(no_region)
         compiler.variables.builder.VariableBuilder._type_dispatch()[Region] = no_kept_region
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _HOST = 1
 _CUDA = {"span": 2, "busy": 3, "launched": 6}
 _OPENCL = {"busy": 4, "span": 5}
+_NOT_INITIALIZED = 3  # a CUresult
 
 
 class _Host:
@@ -28,17 +29,21 @@ class _Host:
 
 HOST = _Host()
 _cupy_is_live = False
+_lacks_driver = False
 _sought_cupti = False
 
 
 def _cupy_stream() -> int | None:
-    global _cupy_is_live
+    global _cupy_is_live, _lacks_driver
     cuda = getattr(sys.modules.get("cupy"), "cuda", None)
-    if cuda is None:
+    if cuda is None or _lacks_driver:
         return None
     try:
         _cupy_is_live = _cupy_is_live or bool(cuda.driver.ctxGetCurrent())
-    except (RuntimeError, AttributeError):  # there is no driver, or it has not been started
+    except AttributeError:  # CuPy is still being imported
+        return None
+    except RuntimeError as error:  # nothing has started the driver, or there is none
+        _lacks_driver = getattr(error, "status", None) != _NOT_INITIALIZED
         return None
     return cuda.get_current_stream().ptr if _cupy_is_live else None
 

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 _STREAMS = ("stdout", "stderr")
 _SWITCHES = ("", "on", "off", "0", "1", "true", "false", "yes", "no")
 _asked: str | None = None
-_asked_in = 0  # a process id
+_asked_in = 0  # the id of the worker that asked for itself
+
+
+def _is_worker() -> bool:
+    process = sys.modules.get("multiprocessing.process")
+    return process is not None and process.parent_process() is not None
 
 
 def set_exit_report(destination: StrPath | None) -> None:
@@ -24,7 +29,7 @@ def set_exit_report(destination: StrPath | None) -> None:
     name = "" if destination is None else os.fsdecode(destination)
     is_file = name and name not in _STREAMS
     _asked = os.path.join(os.getcwd().replace("%", "%%"), name) if is_file else name
-    _asked_in = os.getpid()
+    _asked_in = os.getpid() if _is_worker() else 0  # a spawned one repeats its parent's start
 
 
 def _destination() -> str | None:
@@ -39,10 +44,10 @@ def _destination() -> str | None:
 
 
 def _finish() -> None:
-    if sys.modules["multiprocessing"].parent_process() is None:
+    if not _is_worker():
         return
     try:
-        if _asked_in != os.getpid():
+        if _asked_in != os.getpid() and _destination():
             has_rows = b'"path"' in _core.report(False)
             _core.set_exit_report(_destination() if has_rows else None)
     finally:

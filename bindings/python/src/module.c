@@ -49,7 +49,7 @@ static PyObject *set_enabled(PyObject *Py_UNUSED(module), PyObject *enabled) {
     if (on < 0)
         return NULL;
     gputime_set_enabled(on);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *is_enabled(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {

@@ -7,6 +7,9 @@
 
 #include "runtime/binding.h"
 
+/* Some headers of 3.12 and later define it in a way that is wrong on 3.10 and 3.11. */
+#undef Py_RETURN_NONE
+
 /* Python calls a method through the signature that its flags name. */
 #define GTP_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 

@@ -9,28 +9,34 @@ struct gtp_opening {
     bool on_stack;
     bool entered;   /* a gputime_enter lies beneath it */
     bool abandoned; /* it is in no list */
-    /* In a task: the context's value before it. A value is (serial, gputime_parent). */
-    PyObject *context;
+    PyObject *link; /* in a task; else NULL */
 };
+
+/* A task's context holds a chain of links, innermost first, that ends with None. Each is a list. A
+ * block that another task has closed has 0 for its serial. */
+enum { SERIAL, PARENT, OUTER };
 
 typedef struct thread_state {
     gtp_opening *top;
     uint64_t serial;
+    uint64_t orphans_seen;
     uint64_t *followed;
 } thread_state;
 
 static _Thread_local thread_state this_thread;
 static uint64_t serials;
 static gtp_opening *unused;
+static gtp_opening *orphans; /* abandoned and detached: only their own threads can close them */
+static uint64_t orphans_made;
 static PyObject *running_loop, *variable;
 
 /* ---- The thread's stack ---- */
 
 static void release(gtp_opening *opening) {
-    PyObject *context = opening->context;
+    PyObject *link = opening->link;
     opening->next = unused;
     unused = opening;
-    Py_XDECREF(context);
+    Py_XDECREF(link);
 }
 
 /* Call it once the top's scope has ended. */
@@ -53,7 +59,23 @@ static void detach_top(thread_state *thread) {
         release(top);
 }
 
+static void drop_orphans(thread_state *thread) {
+    thread->orphans_seen = orphans_made;
+    for (gtp_opening **place = &orphans; *place;) {
+        gtp_opening *orphan = *place;
+        if (orphan->thread != thread->serial) {
+            place = &orphan->next;
+            continue;
+        }
+        *place = orphan->next;
+        gtp_private->drop_detached(orphan->detached);
+        release(orphan);
+    }
+}
+
 static void drop_abandoned(thread_state *thread) {
+    if (thread->orphans_seen != orphans_made)
+        drop_orphans(thread);
     while (thread->top && thread->top->abandoned)
         detach_top(thread);
 }
@@ -102,24 +124,39 @@ static bool write_context(PyObject *value) {
     return token != NULL;
 }
 
-static uint64_t field_of(PyObject *value, Py_ssize_t index) {
-    return value && value != Py_None ? PyLong_AsUnsignedLongLong(PyTuple_GetItem(value, index)) : 0;
+static bool is_link(PyObject *link) {
+    return link && link != Py_None;
+}
+
+static uint64_t number_in(PyObject *link, Py_ssize_t field) {
+    return is_link(link) ? PyLong_AsUnsignedLongLong(PyList_GetItem(link, field)) : 0;
+}
+
+static PyObject *first_valid(PyObject *link) {
+    while (is_link(link) && !number_in(link, SERIAL))
+        link = PyList_GetItem(link, OUTER);
+    return link;
 }
 
 /* Detaches other tasks' blocks. Gives the parent to enter, unless that is now the top. */
-static uint64_t make_way(thread_state *thread, PyObject *context) {
-    uint64_t parent = field_of(context, 0);
-    while (thread->top && thread->top->context && thread->top->serial != parent)
+static uint64_t make_way(thread_state *thread, PyObject *outer) {
+    while (thread->top && thread->top->link && thread->top->link != outer)
         detach_top(thread);
-    return thread->top && thread->top->serial == parent ? 0 : field_of(context, 1);
+    return thread->top && thread->top->link == outer ? 0 : number_in(outer, PARENT);
 }
 
-static bool tell_task(const gtp_opening *opening) {
-    PyObject *value = Py_BuildValue("(KK)", (unsigned long long)opening->serial,
-                                    (unsigned long long)gputime_here().id);
-    bool told = write_context(value);
-    Py_XDECREF(value);
-    return told;
+static bool join_task(gtp_opening *opening, PyObject *outer) {
+    opening->link = Py_BuildValue("[KKO]", (unsigned long long)opening->serial,
+                                  (unsigned long long)gputime_here().id, outer);
+    return write_context(opening->link);
+}
+
+/* What generators left open inside the block goes from the chain with it. */
+static bool leave_task(PyObject *link, PyObject *context) {
+    while (is_link(context) && context != link)
+        context = PyList_GetItem(context, OUTER);
+    return context == link ? write_context(PyList_GetItem(link, OUTER))
+                           : PyList_SetItem(link, SERIAL, PyLong_FromLong(0)) == 0;
 }
 
 /* ---- Opening and closing ---- */
@@ -141,7 +178,7 @@ bool gtp_open(gtp_opening **list, const char *name, gputime_stream stream, uint6
         thread->serial = ++serials;
     drop_abandoned(thread);
     if (context && !parent)
-        parent = make_way(thread, context);
+        parent = make_way(thread, first_valid(context));
     if (parent)
         gputime_enter((gputime_parent){parent});
     *opening = (gtp_opening){.outer = thread->top,
@@ -149,20 +186,21 @@ bool gtp_open(gtp_opening **list, const char *name, gputime_stream stream, uint6
                              .serial = ++serials,
                              .thread = thread->serial,
                              .on_stack = true,
-                             .entered = parent != 0,
-                             .context = context};
+                             .entered = parent != 0};
     *list = thread->top = opening;
     opening->scope = gputime_scope_begin_(name, stream);
     publish(thread);
-    return !context || tell_task(opening);
+    bool done = !context || join_task(opening, first_valid(context));
+    Py_XDECREF(context);
+    return done;
 }
 
 /* The task's own block, else this thread's newest, else the newest. */
 static gtp_opening *take_out(gtp_opening **list, uint64_t serial, uint64_t thread) {
     gtp_opening **best = list;
-    for (gtp_opening **link = list; *link; link = &(*link)->next)
-        if ((*link)->serial == serial || ((*link)->thread == thread && (*best)->thread != thread))
-            best = link;
+    for (gtp_opening **each = list; *each; each = &(*each)->next)
+        if ((*each)->serial == serial || ((*each)->thread == thread && (*best)->thread != thread))
+            best = each;
     gtp_opening *opening = *best;
     *best = opening->next;
     return opening;
@@ -172,9 +210,13 @@ static void abandon(gtp_opening *opening) {
     opening->abandoned = true;
     if (opening->on_stack)
         return;
-    if (opening->detached && opening->thread == this_thread.serial)
-        gtp_private->drop_detached(opening->detached);
-    release(opening);
+    if (!opening->detached) {
+        release(opening);
+        return;
+    }
+    opening->next = orphans;
+    orphans = opening;
+    orphans_made++;
 }
 
 void gtp_abandon(gtp_opening **list) {
@@ -205,18 +247,17 @@ static gputime_status end_here(thread_state *thread, gtp_opening *opening, doubl
 
 bool gtp_close(gtp_opening **list, double work, const char *unit, bool as_drop) {
     PyObject *context = NULL;
-    if (*list && ((*list)->context || (*list)->next) && !read_context(&context))
+    if (*list && ((*list)->link || (*list)->next) && !read_context(&context))
         return false;
-    uint64_t serial = field_of(context, 0);
-    Py_XDECREF(context);
     if (!*list) {
+        Py_XDECREF(context);
         gtp_raise(GPUTIME_ERROR_STATE, "a region was left that had not been entered");
         return false;
     }
     thread_state *thread = &this_thread;
     __asm__("" : "+r"(thread));
-    gtp_opening *opening = take_out(list, serial, thread->serial);
-    PyObject *before = opening->serial == serial ? Py_XNewRef(opening->context) : NULL;
+    gtp_opening *opening = take_out(list, number_in(context, SERIAL), thread->serial);
+    PyObject *link = Py_XNewRef(opening->link);
     gputime_status status = GPUTIME_OK;
     if (as_drop || opening->thread != thread->serial)
         abandon(opening);
@@ -224,8 +265,9 @@ bool gtp_close(gtp_opening **list, double work, const char *unit, bool as_drop) 
         status = end_here(thread, opening, work, unit);
     drop_abandoned(thread);
     publish(thread);
-    bool done = !before || write_context(before);
-    Py_XDECREF(before);
+    bool done = !link || leave_task(link, context);
+    Py_XDECREF(link);
+    Py_XDECREF(context);
     if (done && status != GPUTIME_OK)
         gtp_raise(status, gputime_last_error());
     return done && status == GPUTIME_OK;

@@ -129,8 +129,10 @@ static PyObject *here(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
 }
 
 static PyObject *follow_thread(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
+    enum { READ_ONLY = 0x100 }; /* PyBUF_READ, which the headers of 3.10 hide */
     const uint64_t *place = gtp_follow_thread();
-    return place ? PyMemoryView_FromMemory((char *)place, sizeof *place, 0) : PyErr_NoMemory();
+    return place ? PyMemoryView_FromMemory((char *)place, sizeof *place, READ_ONLY)
+                 : PyErr_NoMemory();
 }
 
 bool gtp_add_region(PyObject *module) {

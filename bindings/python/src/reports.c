@@ -70,7 +70,7 @@ static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) 
     PyThreadState *state = PyEval_SaveThread();
     gtp_private->finish();
     PyEval_RestoreThread(state);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 bool gtp_add_reports(PyObject *module) {

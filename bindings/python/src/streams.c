@@ -80,7 +80,7 @@ static PyObject *set_streams(PyObject *Py_UNUSED(module), PyObject *arguments) {
     keep(&host, given[0]);
     keep(&resolver, given[1]);
     keep(&finder, given[2]);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 bool gtp_add_streams(PyObject *module) {
