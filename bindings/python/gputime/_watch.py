@@ -8,7 +8,7 @@ a hook that says whose turn it is: autograd runs nodes in the reverse order of t
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,23 +20,28 @@ from ._errors import MisuseError
 if TYPE_CHECKING:
     from ._core import Measure
 
+_Tensor = torch.Tensor
+_is_compiling = torch.compiler.is_compiling
+_is_grad_enabled = torch.is_grad_enabled
 _next_node = torch.autograd._get_sequence_nr
 _current_pass = torch._C._current_graph_task_id  # -1 outside a backward pass
+_NESTS = (tuple, list, dict)
 _CONTAINERS = (torch.nn.ModuleList, torch.nn.ModuleDict)
 
 
 class _Call:
     """One call of a module. The graph keeps it alive, so it holds no tensor and no node."""
 
-    __slots__ = ("caller", "first_node", "hooks", "name", "outer")
+    __slots__ = ("caller", "depth", "first_node", "hooks", "name", "outer")
 
     def __init__(self, hooks: _Hooks, outer: _Call | None) -> None:
         self.hooks = hooks
         self.outer = outer
         self.first_node = _next_node()
+        self.depth: int = outer.depth + 1 if outer else 0
         self.name = hooks.name.removeprefix(outer.hooks.prefix) if outer else hooks.name
         # Where the thread of the forward pass is: in backward(), when that matters.
-        self.caller: memoryview = outer.caller if outer else _thread.place
+        self.caller = None if outer else _thread.place
 
 
 class _Thread(threading.local):
@@ -51,26 +56,21 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def _nodes(value: object) -> Iterator[Any]:
-    if isinstance(value, torch.Tensor):
-        if value.grad_fn is not None:
-            yield value.grad_fn
-    elif isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _nodes(item)
-
-
-def _mark(value: object, innermost: _Call | None) -> None:
+def _mark(values: Iterable[Any], innermost: _Call | None, hooked: set[int]) -> None:
     """Has each tensor's node begin the turn of the call that made it."""
-    hooked = _thread.hooked
-    for node in _nodes(value):
-        number = node._sequence_nr()
-        if number not in hooked:
-            hooked.add(number)
-            call = innermost
-            while call and number < call.first_node:
-                call = call.outer
-            node.register_prehook(partial(_turn_to, call))
+    for value in values:
+        if value is None:
+            continue
+        if isinstance(value, _Tensor):
+            node = value.grad_fn
+            if node is not None and (number := node._sequence_nr()) not in hooked:
+                hooked.add(number)
+                call = innermost
+                while call and number < call.first_node:
+                    call = call.outer
+                node.register_prehook(partial(_turn_to, call))
+        elif isinstance(value, _NESTS):
+            _mark(value.values() if isinstance(value, dict) else value, innermost, hooked)
 
 
 def _close(opened: list[tuple[_Call, _core.Region]], keep: int = 0) -> None:
@@ -98,27 +98,30 @@ def _begin_pass(number: int) -> list[tuple[_Call, _core.Region]]:
     return opened
 
 
-def _turn_to(innermost: _Call | None, _gradients: object) -> None:
-    calls: list[_Call] = []
-    while innermost:
-        calls.insert(0, innermost)
-        innermost = innermost.outer
+def _turn_to(call: _Call | None, _gradients: object) -> None:
     number = _current_pass()
     opened = _thread.passes.get(number)
     if opened is None:
-        if calls and not isinstance(calls[0], _Recomputation):
+        outermost = call
+        while outermost and outermost.outer:
+            outermost = outermost.outer
+        if type(outermost) is _Call:  # else this pass may be inside another
             _drop_failed_passes()
         opened = _begin_pass(number)
-    shared = 0
-    while shared < min(len(opened), len(calls)) and opened[shared][0] is calls[shared]:
-        shared += 1
-    _close(opened, shared)
-    for call in calls[shared:]:
+    _open_down_to(call, opened)
+
+
+def _open_down_to(call: _Call | None, opened: list[tuple[_Call, _core.Region]]) -> None:
+    if call is None:
+        _close(opened)
+    elif call.depth < len(opened) and opened[call.depth][0] is call:
+        _close(opened, call.depth + 1)
+    else:
+        _open_down_to(call.outer, opened)
         name, parent = call.name, None
-        if not call.outer and not isinstance(call, _Recomputation):
+        if call.caller is not None and type(call) is _Call:
             name += " (backward)"
-            if call.caller is not _thread.place:
-                parent = call.caller[0]
+            parent = None if call.caller is _thread.place else call.caller[0]
         opened.append((call, call.hooks.open(name, parent)))
 
 
@@ -142,39 +145,41 @@ class _Hooks:
         self.name, self.prefix, self.stream, self.measure = name, prefix, stream, measure
 
     def open(self, name: str, parent: Any = None) -> _core.Region:
+        if parent is None and self.measure is None:  # keywords take time
+            return _core.region(name, self.stream).__enter__()
         return _core.region(name, self.stream, measure=self.measure, parent=parent).__enter__()
 
-    def before(self, _module: object, args: object, kwargs: object) -> None:
-        if torch.compiler.is_compiling():
+    def before(self, _module: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if _is_compiling():
             return _compiling.warn_once()
-        forward = _thread.forward
+        forward, hooked = _thread.forward, _thread.hooked
         if forward and not self.prefix:  # KeyboardInterrupt calls no hook
             while any(call.hooks is self for call, _ in forward):
                 forward.pop()[1]._drop()
         outer = forward[-1][0] if forward else None
         if outer is None:
-            _thread.hooked.clear()
+            hooked.clear()
         if outer is None and _current_pass() >= 0:
             call: _Call = _Recomputation(self)
             name = call.name + " (recompute)"
         else:
-            if outer is None and _thread.passes:
+            if outer is None:
                 _drop_failed_passes()
             call = _Call(self, outer)
             name = call.name
-        if torch.is_grad_enabled():
-            _mark((args, kwargs), outer)
+        if _is_grad_enabled():
+            _mark((*args, *kwargs.values()), outer, hooked)
         forward.append((call, self.open(name)))
 
     def after(self, _module: object, _args: object, output: object) -> None:
-        if torch.compiler.is_compiling():
+        if _is_compiling():
             return
         forward = _thread.forward
         if forward and forward[-1][0].hooks is self:
             call, region = forward.pop()
             region.__exit__(None, None, None)
-            if torch.is_grad_enabled():
-                _mark(output, call)
+            if _is_grad_enabled():
+                _mark((output,), call, _thread.hooked)
 
 
 def _modules(module: Any, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
