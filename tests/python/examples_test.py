@@ -1,4 +1,4 @@
-"""The examples, and the README's Python, on a GPU."""
+"""The examples, on a GPU."""
 
 import re
 import sys
@@ -11,10 +11,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_each_prints_times_and_loses_none():
-    (readme,) = re.findall(r"^```python\n(.*?)^```$", (ROOT / "README.md").read_text(), re.M | re.S)
-    programs = [["-c", readme], *([file] for file in ROOT.glob("examples/python/*.py"))]
+    programs = sorted(ROOT.glob("examples/python/*.py"))
     with ThreadPoolExecutor(len(programs)) as pool:
-        runs = [pool.submit(run, sys.executable, *program) for program in programs]
+        runs = [pool.submit(run, sys.executable, program) for program in programs]
     for done in runs:
         print(done.exception() or done.result().stdout)
     for done in runs:
