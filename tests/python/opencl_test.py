@@ -107,9 +107,9 @@ def test_a_wait_lets_other_threads_run(release):
 def test_ctrl_c_ends_a_wait(release):
     main = threading.get_ident()
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.06, signal.pthread_kill, (main, signal.SIGINT)).start()
     began = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.06, signal.pthread_kill, (main, signal.SIGINT)).start()
         gputime.wait(20_000)
     signal.signal(signal.SIGINT, before)
     assert time.monotonic() - began < 10
@@ -128,7 +128,8 @@ def test_bench_reads_the_events_that_it_is_given(device):
     result = gputime.bench(two, device.queue, budget_ms=30)
     assert result.method == "opencl events"
     assert 2 * min(map(duration, events)) <= result.median_ns <= 2 * max(map(duration, events))
-    assert gputime.bench(lambda: two() and None, device.queue).method == "gated markers"
+    many = gputime.bench(lambda: len([two() for _ in range(10)]), device.queue, budget_ms=30)
+    assert many.method == "gated markers"
 
 
 def test_a_profile_under_gputime_run(tmp_path):

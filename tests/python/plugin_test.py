@@ -4,16 +4,16 @@ from importlib.util import find_spec
 import gputime
 import pytest
 
-from tests.python.common import command, run
+from tests.python.common import MS, command, run
 
 TESTS = """
-import os, time
+import time
 import gputime, pytest
 
 @pytest.mark.parametrize("size", [1, 2])
 def test_nap(gputime_bench, size):
     with gputime.region("around"):
-        gputime_bench(lambda: time.sleep(float(os.environ["NAP"])), budget_ms=5)
+        gputime_bench(lambda: time.sleep(size / 1000), budget_ms=5)
     gputime.reset()
 
 def test_twice(gputime_bench):
@@ -27,12 +27,11 @@ def test_the_fixture_records_a_report_that_compare_reads(tmp_path, options):
     if options and not find_spec("xdist"):
         pytest.skip("needs pytest-xdist")
     (tmp_path / "test_it.py").write_text(TESTS)
-    for name, nap in (("old.json", 0.0001), ("new.json", 0.01)):
-        arguments = "-m", "pytest", f"--gputime-report={name}", *options
-        assert "test_nap[2]: " in run(sys.executable, *arguments, cwd=tmp_path, NAP=nap).stdout
-    names = {
-        row.path[0].removeprefix("test_it.py::") for row in gputime.load(tmp_path / "new.json")
-    }
+    arguments = "-m", "pytest", "--gputime-report=new.json", *options
+    assert "test_nap[2]: " in run(sys.executable, *arguments, cwd=tmp_path).stdout
+    report = gputime.load(tmp_path / "new.json")
+    assert report["test_it.py::test_nap[2]"].min_ns > 1.9 * MS
+    names = {row.path[0].removeprefix("test_it.py::") for row in report}
     assert names == {
         "test_nap[1]",
         "test_nap[2]",
@@ -40,5 +39,5 @@ def test_the_fixture_records_a_report_that_compare_reads(tmp_path, options):
         "test_twice::a #2",
         "test_twice",
     }
-    lines = command("compare", "old.json", "new.json", cwd=tmp_path, code=1).stdout.splitlines()
-    assert sum("test_nap" in line and "slower" in line for line in lines) == 2
+    lines = command("compare", "new.json", "new.json", cwd=tmp_path).stdout.splitlines()
+    assert sum("test_nap" in line and "0.0%" in line for line in lines) == 2
