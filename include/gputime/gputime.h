@@ -335,22 +335,35 @@ GPUTIME_API gputime_status gputime_set_attribution(bool on);
  * A report polls but never waits. "Take" also clears what it reported, unless it fails; regions in
  * flight go to the next one. Any thread may call any of these. */
 
-typedef enum gputime_format { GPUTIME_TABLE = 0, GPUTIME_JSON = 1, GPUTIME_CSV = 2 } gputime_format;
+typedef enum gputime_format {
+    GPUTIME_TABLE = 0,
+    GPUTIME_JSON = 1,
+    GPUTIME_CSV = 2,
+    GPUTIME_PROMETHEUS = 3
+} gputime_format;
 
 GPUTIME_API gputime_status gputime_report(FILE *, gputime_format);
 GPUTIME_API gputime_status gputime_take_report(FILE *, gputime_format);
 
-/* Replaces a file whole or not at all. The extension picks the format (.json, .csv, else a table);
- * %p in the name is the process id, %h the host and %r the torchrun, MPI or Slurm rank.
+/* Replaces a file whole or not at all. The extension picks the format (.json, .csv, .prom, else a
+ * table); %p in the name is the process id, %h the host and %r the torchrun, MPI or Slurm rank.
  * "stdout" and "stderr" print the table. */
 GPUTIME_API gputime_status gputime_save_report(const char *file);
 
 /* As GPUTIME_REPORT: a report at exit to "stderr", "stdout" or a file. NULL asks for none. */
 GPUTIME_API gputime_status gputime_set_exit_report(const char *destination);
 
+/* As GPUTIME_INTERVAL: also writes that report this often, from a thread of the library's own, on
+ * which the error handler may then run. From 0.01 s to a day; 0, the default, for never. */
+GPUTIME_API gputime_status gputime_set_report_interval(double seconds);
+
 /* As GPUTIME_TRACE: streams a timeline, likewise. It finishes the trace before, and NULL starts no
  * new one. Regions still in flight are left out, so call gputime_wait_all first. */
 GPUTIME_API gputime_status gputime_set_trace(const char *file);
+
+/* As GPUTIME_TRACE_LIMIT: a trace, also one under way, stops before it passes this size, and
+ * finishing it then gives GPUTIME_ERROR_LIMIT. At least 64 KiB; 1 GiB by default; 0 for none. */
+GPUTIME_API gputime_status gputime_set_trace_limit(uint64_t bytes);
 
 /* One row of a report. Everything in it is valid until the visitor returns. */
 typedef struct gputime_row {

@@ -69,15 +69,15 @@ static int report_main(int argc, char **argv) {
 
 const gti_subcommand gti_report_command = {
     .name = "report",
-    .arguments = "[--format table|json|csv | -o FILE] [--flat] [--top N] [--all] REPORT...",
+    .arguments = "[--format FORMAT | -o FILE] [--flat] [--top N] [--all] REPORT...",
     .summary = "Shows saved reports, and merges those of several ranks",
     .help = "Each REPORT is a JSON report, a folder of them, or - for standard input. With more\n"
             "than one, each region also gets the min, mean and max of the ranks' totals, the\n"
             "imbalance and the slowest rank. Merged JSON is a report too.\n"
             "\n"
             "Options:\n"
-            "  -f, --format FORMAT  table (the default), json or csv\n"
-            "  -o, --output FILE    replaces this file, whole or not at all: .json, .csv, else a "
+            "  -f, --format FORMAT  table (the default), json, csv or prometheus\n"
+            "  -o, --output FILE    replaces it, whole or not at all: .json, .csv, .prom, else a "
             "table\n" GTI_VIEW_HELP "\n"
             "Examples:\n"
             "  gputime report run.json\n"

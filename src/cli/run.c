@@ -10,6 +10,7 @@
 #include "runtime/nvtx.h"
 #include "runtime/run.h"
 #include "runtime/skip.h"
+#include "runtime/trace_limit.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,6 +27,7 @@ static struct {
     char **program;
     pid_t command;
     char *report, *trace; /* NULL if not asked for */
+    uint64_t trace_limit;
     gti_skipping skipping;
     bool no_nvtx;
     gti_view view;
@@ -63,6 +65,18 @@ static bool replaces(const char *file, const char *variable) {
 static bool outputs_collide(void) {
     return (job.report && job.trace && gti_is_same_file(job.report, job.trace)) ||
            replaces(job.report, "GPUTIME_TRACE") || replaces(job.trace, "GPUTIME_REPORT");
+}
+
+/* The program's processes get it through the variable. */
+static bool choose_trace_limit(const char *option) {
+    const char *text = option ? option : gti_setting(GTI_TRACE_LIMIT);
+    job.trace_limit = GTI_DEFAULT_TRACE_LIMIT;
+    if (!text || (!option && !job.trace))
+        return true;
+    if (!gti_read_trace_limit(text, &job.trace_limit))
+        return gti_complain("%s: \"%s\" is no " GTI_LIMIT_SYNTAX,
+                            option ? "--trace-limit" : GTI_TRACE_LIMIT, text);
+    return !option || setenv(GTI_TRACE_LIMIT, option, 1) == 0 || gti_complain("out of memory");
 }
 
 static bool find_module(char module[static PATH_MAX]) {
@@ -201,7 +215,8 @@ static bool report_on(int status) {
         gti_write_report(stderr, &report, gti_format_by_id(GPUTIME_TABLE));
     explain(&gathered, status);
     done &= !job.report || is_written(job.report, gti_save_report(job.report, &report));
-    done &= !job.trace || is_written(job.trace, gti_gather_traces(job.folder, job.trace));
+    done &= !job.trace ||
+            is_written(job.trace, gti_gather_traces(job.folder, job.trace, job.trace_limit));
     gti_results_free(&gathered.results);
     return done && job.notes.losses <= 0;
 }
@@ -215,14 +230,18 @@ static void rescue(void) {
 static int run_main(int argc, char **argv) {
     static const struct option options[] = {{"output", required_argument, NULL, 'o'},
                                             {"trace", required_argument, NULL, 't'},
+                                            {"trace-limit", required_argument, NULL, 'L'},
                                             {"skip", required_argument, NULL, 's'},
                                             {"no-nvtx", no_argument, NULL, 'n'},
                                             GTI_VIEW_OPTIONS,
                                             GTI_LAST_OPTIONS};
+    const char *trace_limit = NULL;
     for (int option;
          (option = gti_next_option(argc, argv, GTI_OPTIONS_FIRST("o:"), options)) != -1;) {
         gti_take_view_option(&job.view, option);
         job.no_nvtx |= option == 'n';
+        if (option == 'L')
+            trace_limit = optarg;
         if (option == 's' && !gti_check_point(optarg, &job.skipping))
             return gti_wrong_call("--skip takes a region's name and a count, as in step:3, or a "
                                   "time, as in 10s; not \"%s\"",
@@ -235,6 +254,8 @@ static int run_main(int argc, char **argv) {
         return gti_wrong_call("no program given");
     if (outputs_collide())
         return gti_wrong_call("the report and the trace need different files");
+    if (!choose_trace_limit(trace_limit))
+        return GTI_EXIT_ERROR;
     job.program = argv + optind;
     job.command = getpid();
 
@@ -262,8 +283,9 @@ const gti_subcommand gti_run_command = {
             "child processes are included.\n"
             "\n"
             "Options:\n"
-            "  -o, --output REPORT  also saves the report: .json, .csv, else a table\n"
+            "  -o, --output REPORT  also saves the report: .json, .csv, .prom, else a table\n"
             "      --trace FILE     writes a timeline that Perfetto opens\n"
+            "      --trace-limit N  stops it at a size such as 200M; 1G by default, 0 for none\n"
             "      --skip NAME:N    leaves out all up to the Nth end of that region or range\n"
             "      --skip TIME      or the first 10s, 500ms or 2m\n"
             "      --no-nvtx        ignores NVTX ranges\n" GTI_VIEW_HELP

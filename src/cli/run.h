@@ -46,8 +46,9 @@ bool gti_check_point(const char *text, gti_skipping *);
 /* Tells the user if the point was missed. */
 void gti_explain_skipping(const gti_gathered *);
 
-/* Joins the traces in a run's folder into one file. Returns 0 or an errno value. */
-int gti_gather_traces(const char *folder, const char *file);
+/* Joins the traces in a run's folder into one file, within a limit on its size, and says if any
+ * stopped. Returns 0 or an errno value. */
+int gti_gather_traces(const char *folder, const char *file, uint64_t limit);
 
 typedef struct gti_notes {
     FILE *pipe;

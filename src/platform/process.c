@@ -4,6 +4,7 @@
 #include "platform/text.h"
 #include "platform/thread.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -60,16 +61,25 @@ int64_t gti_own_rank(void) {
     return -1;
 }
 
+enum { STAT_SIZE = 512 };
+
+/* The bracket after the name in a stat file of /proc, or NULL. */
+static const char *read_stat(const char *file, char text[static STAT_SIZE]) {
+    int descriptor = gti_open(file, O_RDONLY);
+    if (descriptor < 0)
+        return NULL;
+    ssize_t length = read(descriptor, text, STAT_SIZE - 1);
+    close(descriptor);
+    text[length > 0 ? length : 0] = '\0';
+    return strrchr(text, ')');
+}
+
 /* How many threads of a process still run; -1 if that cannot be told. A main thread that has ended
  * stays in the kernel's count, as a zombie. */
 static long running_threads(const char *stat_file) {
     enum { FIELDS_FROM_STATE_TO_THREADS = 17 };
-    char text[512] = "";
-    int descriptor = gti_open(stat_file, O_RDONLY);
-    if (descriptor < 0)
-        return -1;
-    const char *name_end = read(descriptor, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
-    close(descriptor);
+    char text[STAT_SIZE];
+    const char *name_end = read_stat(stat_file, text);
     const char *field = name_end;
     for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_THREADS; i++)
         field = strchr(field + 1, ' ');
@@ -82,8 +92,22 @@ bool gti_has_ended(pid_t process) {
            running_threads(gti_print(file, sizeof file, "/proc/%d/stat", (int)process)) == 0;
 }
 
-bool gti_is_last_thread(void) {
-    return running_threads("/proc/self/stat") == 1;
+bool gti_only_threads_named(const char *name) {
+    char text[STAT_SIZE];
+    const char *name_end = read_stat("/proc/self/stat", text);
+    DIR *threads = name_end && name_end[2] == 'Z' ? opendir("/proc/self/task") : NULL;
+    if (!threads)
+        return false;
+    char bracketed[32];
+    gti_print(bracketed, sizeof bracketed, "(%s)", name);
+    long named = 0;
+    for (const struct dirent *each; (each = readdir(threads));) {
+        char file[64];
+        gti_print(file, sizeof file, "/proc/self/task/%s/stat", each->d_name);
+        named += read_stat(file, text) && strstr(text, bracketed);
+    }
+    closedir(threads);
+    return named == running_threads("/proc/self/stat");
 }
 
 /* Static copies share no symbol, and a report is not there to be locked until the exit. But they

@@ -20,8 +20,8 @@ int64_t gti_own_rank(void);
 /* Whether another process has ended, reaped or not. */
 bool gti_has_ended(pid_t);
 
-/* Whether the main thread has left by pthread_exit, and all others but this one have ended. */
-bool gti_is_last_thread(void);
+/* Whether the main thread has left by pthread_exit, and all that still run have this name. */
+bool gti_only_threads_named(const char *name);
 
 /* Reserves a key until the process ends. False if any copy of the library in it has done so. */
 bool gti_reserve_key(const char *key);

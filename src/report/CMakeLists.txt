@@ -1,2 +1,2 @@
 gputime_sources(abridge.c csv.c devices.c formats.c grid.c json.c labels.c notes.c out.c outline.c
-                profile.c ranks.c rows.c shorten.c table.c units.c)
+                profile.c prometheus.c ranks.c rows.c shorten.c table.c units.c)

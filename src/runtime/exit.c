@@ -7,6 +7,7 @@
 #include "platform/lock.h"
 #include "platform/process.h"
 #include "runtime/run.h"
+#include "runtime/saver.h"
 #include "runtime/tracing.h"
 
 #include <stdlib.h>
@@ -68,12 +69,12 @@ static void *end_and_stay(void *end) {
 void gti_finish(void) {
     GTI_DEFER_CANCELLATION;
     static atomic_bool stuck;
-    bool reports = !stuck && gti_exit_report_is_due();
+    bool reports = !stuck && gti_exit_report_is_due(true);
     if (stuck || !(reports || gti_is_tracing() || gti_run_is_open()))
         return;
     ending *end = calloc(1, sizeof *end);
     pthread_t thread;
-    gti_run_stop_saving();
+    gti_stop_saving();
     gti_ranges_catch_up();
     if (end)
         end->reports = reports;

@@ -40,9 +40,7 @@ void gti_run_save(const gti_tree *snapshot, bool last);
 /* Starts the saves along the way, unless this process has. Hold no lock; defer cancellation. */
 void gti_run_start_saving(void);
 
-/* At exit, first on the exiting thread and then on any: ends the saves along the way, and has each
- * interception hand in what it still holds. */
-void gti_run_stop_saving(void);
+/* At exit, after gti_stop_saving: has each interception hand in what it still holds. */
 void gti_run_finish_sources(void);
 
 #endif

@@ -11,7 +11,9 @@
 #include "runtime/exit.h"
 #include "runtime/forks.h"
 #include "runtime/run.h"
+#include "runtime/saver.h"
 #include "runtime/skip.h"
+#include "runtime/trace_limit.h"
 #include "runtime/tracing.h"
 
 #include <errno.h>
@@ -42,6 +44,34 @@ static const char *file_setting(const char *variable) {
     return state < 0 ? value : NULL;
 }
 
+static bool is_interval(double ns) {
+    return ns >= (double)GTI_SHORTEST_INTERVAL_NS && ns <= (double)GTI_LONGEST_INTERVAL_NS;
+}
+
+static void obey_interval(void) {
+    const char *value = gti_setting("GPUTIME_INTERVAL");
+    if (!value || as_switch(value) == 0)
+        return;
+    char seconds[32];
+    gti_print(seconds, sizeof seconds, "%ss", value);
+    gti_point time;
+    bool is_bare = !value[strspn(value, "0123456789.")];
+    if (gti_read_point(is_bare ? seconds : value, &time) && is_interval((double)time.after_ns))
+        gti_set_interval(time.after_ns, true);
+    else
+        complain("GPUTIME_INTERVAL", value,
+                 "is no time from 10ms to 24h, such as 15 or 500ms; there is no periodic report");
+}
+
+static void obey_trace_limit(void) {
+    const char *value = gti_setting(GTI_TRACE_LIMIT);
+    uint64_t bytes = 0;
+    if (value && gti_read_trace_limit(value, &bytes))
+        gti_set_trace_limit(bytes);
+    else if (value)
+        complain(GTI_TRACE_LIMIT, value, "is no " GTI_LIMIT_SYNTAX "; the limit stays 1 GiB");
+}
+
 /* Says whether the pool starts switched on. Other threads wait for it, so it takes no snapshot. */
 static bool obey_environment(void) {
     const char *value = gti_setting("GPUTIME");
@@ -53,6 +83,8 @@ static bool obey_environment(void) {
     char message[GTI_MESSAGE_SIZE];
     if (report && gti_want_exit_report(report, true, message) != GPUTIME_OK)
         gti_warn("GPUTIME_REPORT: %s", message);
+    obey_interval();
+    obey_trace_limit();
     if (trace && gti_want_trace(trace, enabled, message) != GPUTIME_OK)
         gti_warn("GPUTIME_TRACE: %s", message);
     return enabled;
@@ -98,9 +130,18 @@ GTI_RARE static void open_pool(void) {
     errno = programs_errno;
 }
 
+GTI_RARE static void start_owed_saver(void) {
+    int programs_errno = errno;
+    if (!gti_start_owed_saver())
+        gti_warn("cannot start a thread, so there is no periodic report");
+    errno = programs_errno;
+}
+
 void gti_start(void) {
     if (!gti_pool_is_open())
         open_pool();
+    if (atomic_load_explicit(&gti_saver_is_owed, memory_order_relaxed))
+        start_owed_saver();
 }
 
 gputime_status gputime_set_exit_report(const char *destination) {
@@ -109,6 +150,27 @@ gputime_status gputime_set_exit_report(const char *destination) {
     char message[GTI_MESSAGE_SIZE];
     gputime_status status = gti_want_exit_report(destination, false, message);
     return status == GPUTIME_OK ? status : gti_raise(status, "%s", message);
+}
+
+gputime_status gputime_set_report_interval(double seconds) {
+    if (seconds != 0 && !is_interval(seconds * 1e9))
+        return gti_raise(GPUTIME_ERROR_ARGUMENT,
+                         "the report's interval must be 0, or from 0.01 s to a day");
+    if (!gti_pool_is_open()) /* not gti_start: the call overrules the variable's wish for a thread
+                              */
+        open_pool();
+    gti_set_interval((uint64_t)(seconds * 1e9), false);
+    if (gti_start_owed_saver())
+        return GPUTIME_OK;
+    return gti_raise(GPUTIME_ERROR_LIMIT, "cannot start a thread for the periodic report");
+}
+
+gputime_status gputime_set_trace_limit(uint64_t bytes) {
+    if (!gti_is_trace_limit(bytes))
+        return gti_raise(GPUTIME_ERROR_ARGUMENT, "the trace's limit must be 0, or at least 64 KiB");
+    gti_start();
+    gti_set_trace_limit(bytes);
+    return GPUTIME_OK;
 }
 
 gputime_status gputime_set_trace(const char *file) {
@@ -140,6 +202,8 @@ gputime_timer *gputime_get(const char *name) {
 void gputime_set_enabled(bool enabled) {
     gti_start();
     gti_pool_set_enabled(enabled);
+    if (enabled)
+        start_owed_saver();
 }
 
 gputime_status gputime_set_attribution(bool on) {

@@ -5,9 +5,12 @@
 #include "platform/thread.h"
 #include "report/out.h"
 #include "runtime/lanes.h"
+#include "runtime/save.h"
+#include "runtime/trace_limit.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -49,6 +52,8 @@ struct gti_trace {
     off_t written, whole; /* `whole` is where the last complete event in the file ends */
     uint64_t zero_ns, flushed_ns;
     uint64_t slices, loose_slices;
+    uint64_t limit; /* 0 for none */
+    bool stopped;
     uint32_t first_id, next_id, streams;
     char process[32]; /* ,"pid":N,"tid": */
     size_t process_length;
@@ -107,6 +112,25 @@ static void put_place(gti_trace *trace, uint32_t id) {
     gti_put_integer(&trace->out, id);
 }
 
+/* A viewer shows only the name, so that has it all. */
+static void put_origin(gti_out *out) {
+    char host[GTI_HOST_SIZE];
+    gti_origin origin = gti_own_origin(host);
+    char rank[GTI_CELL_SIZE] = "";
+    if (origin.rank >= 0)
+        gti_print(rank, sizeof rank, ", rank %" PRId64, origin.rank);
+    char name[256];
+    gti_print(name, sizeof name, "%.128s%s%s%s", origin.program, rank, *host ? " on " : "", host);
+    gti_put(out, "\"name\":");
+    gti_put_json(out, name);
+    gti_put(out, ",\"host\":");
+    gti_put_json(out, host);
+    if (origin.rank >= 0) {
+        gti_put(out, ",\"rank\":");
+        gti_put_integer(out, (uint64_t)origin.rank);
+    }
+}
+
 gti_trace *gti_trace_create(int descriptor, const char *file, uint64_t zero_ns, unsigned copy) {
     gti_trace *trace = calloc(1, sizeof *trace);
     if (!trace) {
@@ -126,8 +150,8 @@ gti_trace *gti_trace_create(int descriptor, const char *file, uint64_t zero_ns, 
 
     gti_put(&trace->out, "[\n{\"name\":\"process_name\",\"ph\":\"M\"");
     put_place(trace, (uint32_t)getpid());
-    gti_put(&trace->out, ",\"args\":{\"name\":");
-    gti_put_json(&trace->out, program_invocation_short_name);
+    gti_put(&trace->out, ",\"args\":{");
+    put_origin(&trace->out);
     gti_put(&trace->out, ",\"clock_monotonic_at_zero_ns\":");
     gti_put_integer(&trace->out, zero_ns);
     gti_put(&trace->out, "}}");
@@ -269,11 +293,35 @@ static void put_region(gti_out *out, const gti_node *region) {
     gti_put(out, "]");
 }
 
+/* Goes by the most that an event can take, since a stream takes nothing back. */
+static bool has_room(gti_trace *trace, const char *name, const gti_node *region, uint64_t time_ns) {
+    enum { MOST_PER_BYTE = 6, MOST_BESIDE_NAMES = 2560 }; /* a new lane's name included */
+    uint64_t text = 2 * strlen(name);
+    for (; region; region = region->parent)
+        text += region->name_length + 1;
+    uint64_t size = (uint64_t)trace->written + trace->out.used;
+    if (!trace->stopped && trace->limit &&
+        size + MOST_PER_BYTE * text + MOST_BESIDE_NAMES + GTI_STOP_ROOM > trace->limit) {
+        trace->stopped = true;
+        gti_put(&trace->out, ",\n");
+        gti_put_trace_stop(&trace->out, trace->limit, (uint64_t)getpid(),
+                           (time_ns - trace->zero_ns) / 1000);
+        gti_trace_flush(trace);
+    }
+    return !trace->stopped;
+}
+
+uint64_t gti_trace_stopped_at(const gti_trace *trace) {
+    return trace->stopped ? trace->limit : 0;
+}
+
 static void put_slice(gti_trace *trace, track *place, const gti_slice *slice,
                       const gti_extent *extent, const gti_command *command) {
     gti_out *out = &trace->out;
     const char *name = command ? command->name : slice->node->name;
     const char *category = command ? "command" : slice->backend->name;
+    if (!has_room(trace, name, slice->result->region, extent->end_ns))
+        return;
     struct lane *lane = choose_lane(trace, place, slice, extent, slice->node->depth + !!command);
     if (lane) {
         open_event(trace, name, category, lane->id, extent->start_ns);
@@ -301,10 +349,11 @@ static gti_extent extent_of(uint64_t lineage, uint64_t start_ns, uint64_t end_ns
     return (gti_extent){start_ns, end_ns > start_ns ? end_ns : start_ns + 1, lineage};
 }
 
-void gti_trace_add(gti_trace *trace, const gti_slice *slice) {
+void gti_trace_add(gti_trace *trace, const gti_slice *slice, uint64_t limit) {
     const gti_result *result = slice->result;
-    if (trace->out.error || result->end_ns == 0)
+    if (trace->out.error || trace->stopped || result->end_ns == 0)
         return;
+    trace->limit = limit;
     track *place = find_track(trace, slice);
     place->last_used = ++trace->slices;
 

@@ -11,7 +11,11 @@ typedef struct gti_trace gti_trace;
  * library apart. NULL if memory ran out. */
 gti_trace *gti_trace_create(int descriptor, const char *file, uint64_t zero_ns, unsigned copy);
 
-void gti_trace_add(gti_trace *, const gti_slice *);
+/* At the first event that might take the file past the limit, it stops for good. */
+void gti_trace_add(gti_trace *, const gti_slice *, uint64_t limit);
+
+/* The limit at which it has stopped, or 0. */
+uint64_t gti_trace_stopped_at(const gti_trace *);
 
 /* Both return the first write's errno value, if one failed; nothing was written after it. */
 int gti_trace_flush(gti_trace *);

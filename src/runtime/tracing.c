@@ -6,6 +6,7 @@
 #include "platform/process.h"
 #include "runtime/run.h"
 #include "runtime/trace_file.h"
+#include "runtime/trace_limit.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,6 +31,7 @@ static gti_lock lock = {.level = GTI_LEVEL_OUTPUT};
 static wish wishes[GTI_TRACE_KINDS];
 static atomic_uint tracing_in; /* the user's wish, for an exit that interrupts the lock's holder */
 static uint64_t loaded_ns;
+static _Atomic uint64_t limit = GTI_DEFAULT_TRACE_LIMIT;
 
 /* Small times stay exact in a reader's doubles. The margin is for a device's clock. */
 __attribute__((constructor(101))) static void choose_time_zero(void) {
@@ -86,8 +88,11 @@ static void hear_slice(const gti_slice *slice) {
         if (is_wanted(each) && !each->trace && !each->error)
             open_trace(each);
         if (is_wanted(each) && each->trace)
-            gti_trace_add(each->trace, slice);
+            gti_trace_add(each->trace, slice, limit);
     }
+    const wish *users = &wishes[GTI_USERS_TRACE];
+    if (!runs->generation && is_wanted(users) && users->trace && gti_trace_stopped_at(users->trace))
+        gti_pool_set_sink(NULL); /* so that threads no longer share this lock */
     gti_release(&lock);
 }
 
@@ -97,9 +102,23 @@ static void update_sink_and_release(void) {
     gti_release(&lock);
 }
 
+static void explain_stop(char message[static GTI_MESSAGE_SIZE], const char *file, uint64_t bytes) {
+    char quoted[GTI_MESSAGE_SIZE / 2];
+    char cell[GTI_CELL_SIZE];
+    gti_print(message, GTI_MESSAGE_SIZE,
+              "the trace \"%s\" stopped at its limit of %s; " GTI_TRACE_LIMIT " sets another",
+              gti_quote(quoted, sizeof quoted, file), gti_format_limit(cell, bytes));
+}
+
+/* The command tells of a run's trace that stopped. */
 static gputime_status end(wish *each, char message[static GTI_MESSAGE_SIZE]) {
     int error = 0;
+    uint64_t stopped_at = 0;
     if (is_wanted(each)) {
+        if (each->trace && each == &wishes[GTI_USERS_TRACE])
+            stopped_at = gti_trace_stopped_at(each->trace);
+        if (stopped_at)
+            explain_stop(message, each->file, stopped_at);
         error = each->trace ? gti_trace_close(each->trace) : each->error;
         if (error)
             gti_file_failure(message, GTI_TRACE, each->file ? each->file : "", error);
@@ -107,7 +126,9 @@ static gputime_status end(wish *each, char message[static GTI_MESSAGE_SIZE]) {
         *each = (wish){0};
     }
     each->generation = 0;
-    return error ? gti_status_of(error) : GPUTIME_OK;
+    if (error)
+        return gti_status_of(error);
+    return stopped_at ? GPUTIME_ERROR_LIMIT : GPUTIME_OK;
 }
 
 gputime_status gti_want_trace(const char *pattern, bool now,
@@ -132,6 +153,10 @@ void gti_want_runs_trace(uint64_t zero_ns) {
     gti_acquire(&lock);
     wishes[GTI_RUNS_TRACE] = (wish){.generation = gti_generation, .zero_ns = zero_ns};
     update_sink_and_release();
+}
+
+void gti_set_trace_limit(uint64_t bytes) {
+    limit = bytes;
 }
 
 void gti_restart_runs_trace(void) {

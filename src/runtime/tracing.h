@@ -12,6 +12,9 @@ gputime_status gti_want_trace(const char *pattern, bool now, char message[static
 /* This process and each forked child trace into files of their own for `gputime run`. */
 void gti_want_runs_trace(uint64_t zero_ns);
 
+/* For traces under way and to come. */
+void gti_set_trace_limit(uint64_t bytes);
+
 /* Discards what that trace holds so far. */
 void gti_restart_runs_trace(void);
 
@@ -20,7 +23,7 @@ bool gti_is_tracing(void);
 
 void gti_flush_traces(void);
 
-/* Fails if any of it could not be written. */
+/* Fails if any of it could not be written, or if the user's stopped at its limit. */
 gputime_status gti_end_trace(gti_trace_kind, char message[static GTI_MESSAGE_SIZE]);
 
 #endif

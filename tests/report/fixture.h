@@ -17,10 +17,13 @@ void add_fork_tests(TCase *);
 void add_format_tests(TCase *);
 void add_label_tests(TCase *);
 void add_mishap_tests(TCase *);
+void add_periodic_tests(TCase *);
 void add_profile_tests(TCase *);
+void add_prometheus_tests(TCase *);
 void add_table_tests(TCase *);
 void add_thread_tests(TCase *);
 void add_trace_tests(TCase *);
+void add_trace_limit_tests(TCase *);
 
 /* These last until the test ends. */
 const char *pool_text(gputime_format);

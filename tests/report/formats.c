@@ -204,7 +204,7 @@ START_TEST(a_failed_take_loses_nothing) {
         ASSERT_STATUS(gputime_take_report(full, (gputime_format)format), GPUTIME_ERROR_IO);
     assert_error_mentions("No space");
     ASSERT_STATUS(gputime_take_report(NULL, GPUTIME_JSON), GPUTIME_ERROR_ARGUMENT);
-    ASSERT_STATUS(gputime_take_report(full, (gputime_format)3), GPUTIME_ERROR_ARGUMENT);
+    ASSERT_STATUS(gputime_take_report(full, (gputime_format)99), GPUTIME_ERROR_ARGUMENT);
     ASSERT_STATUS(gputime_take_walk(NULL, NULL), GPUTIME_ERROR_ARGUMENT);
     ASSERT_STATUS(gputime_take_walk(refuse_row, NULL), GPUTIME_ERROR_CALLBACK);
     fclose(full);

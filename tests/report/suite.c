@@ -14,5 +14,8 @@ Suite *test_suite(void) {
     add_thread_tests(tests);
     add_fork_tests(tests);
     add_mishap_tests(tests);
+    add_periodic_tests(tests);
+    add_prometheus_tests(tests);
+    add_trace_limit_tests(tests);
     return suite;
 }
