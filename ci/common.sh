@@ -13,7 +13,7 @@ packages_lint=(clang-format clang-tidy shellcheck)
 python_tools=(ruff==0.8.4 mypy==1.14.0)
 python_wheel=(auditwheel==6.8.2 abi3audit==0.0.26 patchelf==0.19.3.0)
 python_pytest=pytest==9.2.0
-python_test=("$python_pytest" pyopencl==2026.1.5)
+python_test=("$python_pytest" pyopencl==2026.1.5 prometheus-client==0.21.1)
 # NVIDIA's own wheels, for their headers and ptxas.
 python_cuda=(
     nvidia-cuda-crt==13.0.88 nvidia-cuda-nvcc==13.0.88
@@ -77,6 +77,19 @@ install_cuda() {
     say "Installing in build/cuda: ${python_cuda[*]}"
     pip_install --no-deps --target "$root/build/cuda" "${python_cuda[@]}"
     rm "$CUDA_HOME/bin/nvcc" # it lacks the rest of the toolkit
+}
+
+# Unpacks promtool and node_exporter in build/prometheus. Installing them would start their servers.
+unpack_prometheus() {
+    local folder=$root/build/prometheus packages=(prometheus prometheus-node-exporter) file
+    [[ ! -x $folder/usr/bin/promtool ]] && command -v apt-get >/dev/null || return 0
+    [[ -z $(apt-cache search --names-only '^promtool$') ]] || packages[0]=promtool
+    say "Unpacking in build/prometheus: ${packages[*]}"
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get download -qq "${packages[@]}")
+    for file in "$folder"/*.deb; do
+        dpkg-deb --extract "$file" "$folder"
+    done
 }
 
 # Configures and builds a preset in build/PRESET; further arguments go to the build.

@@ -85,6 +85,21 @@ class Layer(Case):
 
 
 class Lifetime(Case):
+    def test_the_joined_trace_stops_at_its_limit(self):
+        trace = self.folder / "trace.json"
+        self.env["PMI_RANK"] = "2"
+        options = ["--trace", trace, "--trace-limit", "64K"]
+        done = self.timed("sh", "-c", '"$0" launch 800; "$0" launch 500', PROGRAM, options=options)
+        self.assertIn("the trace stopped at its limit of 64 KiB", done.stderr)
+        self.assertEqual(self.counts(), {"spin": 1300 + 2 * OPENING})
+        self.assertTrue(60000 < trace.stat().st_size <= 65536)
+        events = json.loads(trace.read_text())
+        self.assertEqual(events[-1]["name"], "trace stopped at its limit of 64 KiB")
+        self.assertEqual(len({event["pid"] for event in events if event["ph"] == "X"}), 2)
+        self.assertEqual(events[0]["args"]["rank"], 2)
+        refused = self.timed("true", options=["--trace-limit", "1K"], code=2)
+        self.assertIn('--trace-limit: "1K" is no size', refused.stderr)
+
     def test_threads_and_callbacks(self):
         self.timed(PROGRAM, "threads")
         self.assertEqual(self.counts(), {"spin": OPENING, "fill buffer": 4 * 500 + 50})

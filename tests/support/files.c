@@ -95,8 +95,9 @@ static void enter_own_folder(void) {
 
 static void make_root(void) {
     static const char *const variables[] = {
-        "GPUTIME",   "GPUTIME_REPORT", "GPUTIME_TRACE", "NO_COLOR",   "TERM",      "PMI_RANK",
-        "PMIX_RANK", "SLURM_PROCID",   "RANK",          "LOCAL_RANK", "WORLD_SIZE"};
+        "GPUTIME",    "GPUTIME_REPORT",   "GPUTIME_TRACE",      "NO_COLOR", "TERM",
+        "PMI_RANK",   "PMIX_RANK",        "SLURM_PROCID",       "RANK",     "LOCAL_RANK",
+        "WORLD_SIZE", "GPUTIME_INTERVAL", "GPUTIME_TRACE_LIMIT"};
     for (size_t i = 0; i < LENGTH(variables); i++)
         unsetenv(variables[i]);
     stpcpy(root, ROOT);

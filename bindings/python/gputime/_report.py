@@ -147,7 +147,7 @@ class Report:
         return self.table()
 
     def save(self, file: StrPath) -> None:
-        """Replaces a file, whole or not at all: .json, .csv, or else the table.
+        """Replaces a file, whole or not at all: .json, .csv, .prom, or else the table.
 
         In its name %p is the process id, %h the host and %r the rank.
         """
