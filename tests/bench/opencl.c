@@ -84,9 +84,10 @@ START_TEST(samples_do_not_overlap_on_an_out_of_order_queue) {
 }
 END_TEST
 
-/* As a library call does that returns only its last kernel's event. */
+/* As a library call does that returns only its last kernel's event. The time for which the
+ * host is held up is excused, so the unseen kernel outlasts any turn of the scheduler. */
 static int spin_unseen_first(void *user, gputime_timer *timer) {
-    opencl_spin(&device, queue, 10000, NULL);
+    opencl_spin(&device, queue, 50000, NULL);
     return spin(user, timer);
 }
 
