@@ -70,13 +70,23 @@ static void compare(const char *title, cudaStream_t stream, uint64_t kernel_ns,
             CHECK(cuEventDestroy(pair.stop));
         }
     };
+    loop sampled = [&](size_t turns) {
+        for (size_t i = 0; i < turns; i++) {
+            GPUTIME_SCOPE("sampled", gputime_cuda(stream));
+            spin(stream, kernel_ns);
+        }
+        CHECK(cudaStreamSynchronize(stream));
+    };
+    CHECK(gputime_set_sampling(100));
     contender contenders[] = {{"no timer", run_loop, &untimed, 0},
                               {"bare ring of events", run_loop, &bare_ring, 0},
                               {"gputime_cuda", run_loop, &library, 0},
                               {"wait for each region", run_loop, &wait_for_each, 0},
-                              {"new events for each region", run_loop, &new_events, 0}};
-    race(title, contenders, 5, TURNS, ROUNDS);
+                              {"new events for each region", run_loop, &new_events, 0},
+                              {"pushed, one in 100 measured", run_loop, &sampled, 0}};
+    race(title, contenders, 6, TURNS, ROUNDS);
     expect_at_most("against the bare ring", contenders[2].ns / contenders[1].ns, 1.05, "times");
+    expect_at_most("one in 100, over no timer", contenders[5].ns - contenders[0].ns, 100, "ns");
     require(gputime_count(timer) == (ROUNDS + 1) * TURNS, "measuring every region");
     gputime_destroy(timer);
 }

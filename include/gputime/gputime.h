@@ -324,6 +324,12 @@ GPUTIME_API gputime_status gputime_reset_all(void);
 GPUTIME_API void gputime_set_enabled(bool enabled);
 GPUTIME_API bool gputime_is_enabled(void);
 
+/* Measures one in so many pushed regions, at random, and counts the others as skipped, as
+ * GPUTIME_SAMPLE=N does; 1, the default, measures all. A region and those inside it go together.
+ * Always measured are a path's first calls, rare regions, spans in graphs, CUDA busy and launched,
+ * all that gputime_start opens, and everything under attribution or `gputime run`. */
+GPUTIME_API gputime_status gputime_set_sampling(uint32_t one_in);
+
 /* Switches attribution, as GPUTIME_ATTRIBUTION=on does. Each region pushed while it is on also gets
  * a "launched" row, and beneath it a row for each of its kernels and kinds of transfer. It needs
  * CUPTI, or `gputime run`. Switching it off waits up to 10 s for work in flight, and gives CUPTI

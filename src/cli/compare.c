@@ -30,7 +30,7 @@ typedef struct comparison {
     gti_labels labels;
     gti_tree warnings; /* a set, so that each is given once */
     size_t counts[OUTCOMES];
-    size_t pairs, scarce, incomplete, by_mean;
+    size_t pairs, scarce, incomplete, by_mean, sampled;
 } comparison;
 
 static void warn_of_differences(comparison *all, const char *name, const gti_row_key *old,
@@ -50,9 +50,12 @@ static void warn_of_differences(comparison *all, const char *name, const gti_row
 
 static void add_time(gti_grid *table, const gti_row *row, bool mean) {
     char cell[GTI_CELL_SIZE] = "-";
-    if (row && row->tally.count > 0)
+    if (row && row->tally.count > 0) {
+        const gti_tally *tally = &row->tally;
         gti_format_time(cell,
-                        mean ? row->tally.mean_ns : (double)gti_tally_percentile(&row->tally, 50));
+                        mean ? gti_tally_mean(tally) : (double)gti_tally_percentile(tally, 50));
+        gti_mark_estimate(cell, tally);
+    }
     gti_grid_cell(table, cell, GTI_PLAIN);
 }
 
@@ -97,6 +100,8 @@ static void add_cells(comparison *all, const gti_row *old, const gti_row *new) {
         all->incomplete += is_incomplete(old) || is_incomplete(new);
         all->by_mean += change.of_mean;
     }
+    all->sampled +=
+        (old && gti_tally_skipped(&old->tally)) || (new &&gti_tally_skipped(&new->tally));
     all->counts[outcome]++;
 
     char cell[GTI_CELL_SIZE];
@@ -211,6 +216,9 @@ static void print_summary(const comparison *all) {
     printf("%s.\n", *separator == ' ' ? " no regions" : "");
     if (all->by_mean)
         printf("(mean): a minority of the calls changed, so the line shows means, not medians.\n");
+    if (all->sampled)
+        printf(
+            "~: sampling skipped some calls, so the time is estimated from those it measured.\n");
     if (all->scarce)
         printf(
             "A verdict needs %d samples on each side. For more, give a folder of several runs.\n",

@@ -114,6 +114,10 @@ typedef struct gti_backend {
     bool (*load)(gti_failure *);
     /* Optional. Checks the stream and says where it runs, which it may do even if it then fails. */
     bool (*prepare)(void *region, const gti_request *, gti_place *, gti_failure *);
+    /* Optional; without it, sampling skips nothing. Says where a region would run. False if it must
+     * be started all the same, as in a capture. With `includes_children` it needs `next_slot`,
+     * which takes a skipped region's commands to the one around it. */
+    bool (*may_skip)(const gputime_stream *, gti_place *);
     /* Sets the first mark. */
     bool (*begin)(void *region, gti_failure *);
     /* Sets the last mark. */

@@ -152,7 +152,7 @@ static bool order_after(gputime_timer *timer, gputime_stream waiter, const gti_b
          gti_details_of(timer)->last_failure.drop == GPUTIME_DROP_EMPTY))
         return true; /* the device is past it already */
     return gti_fail(failure, GPUTIME_ERROR_NO_RESULT, GPUTIME_DROP_NONE,
-                    "there is no last stop to wait for: none yet, or it was dropped");
+                    "there is no last stop to wait for: none yet, or it was dropped or skipped");
 }
 
 gputime_status gputime_order_after(gputime_timer *timer, gputime_stream waiter) {
@@ -162,6 +162,8 @@ gputime_status gputime_order_after(gputime_timer *timer, gputime_stream waiter) 
     gti_failure failure;
     const gti_backend *theirs = gti_backend_of(&waiter, &failure);
     gti_timer_lock(timer);
+    if (timer->node)
+        atomic_store(&timer->node->orders_work, true);
     bool ordered = theirs && order_after(timer, waiter, theirs, &failure);
     gti_release(&timer->lock);
     gti_tidy();

@@ -1,14 +1,15 @@
 /* Handing a thread's innermost region to other threads.
  *
  * A gputime_parent is never released, so it holds numbers and no memory: that of its path, that of
- * the thread which gave it, and that of the first thread if it was handed on. */
+ * the thread which gave it, and that of the first thread if it was handed on. Above the path's is
+ * the region's lot. */
 #include "core/owners.h"
 #include "core/ranges.h"
 #include "core/stack.h"
 
 #include <stdlib.h>
 
-#define NO_PATH UINT32_MAX
+enum { NO_PATH = GTI_NUMBER_MASK };
 
 typedef struct handover {
     gti_entry entry;
@@ -33,6 +34,7 @@ gputime_parent gputime_here(void) {
     if (!has_owners && !stack->frame.refused_at && top == (entered ? entered->anchor : NULL))
         return entered ? entered->parent : (gputime_parent){0};
     uint64_t path = stack->frame.refused_at ? NO_PATH : top ? gti_path_number(top->node) : 0;
+    path |= (uint64_t)gti_stack_lot(stack) << GTI_NUMBER_BITS;
     uint64_t first = entered && entered->entry.links[0] ? entered->entry.links[0] : actor->number;
     return (gputime_parent){path << 32 | first << 16 | actor->number};
 }
@@ -62,7 +64,7 @@ static void link_threads(gti_entry *entry, uint16_t first, uint16_t giver) {
 }
 
 static bool find_anchor(gti_stack *stack, handover *made, gti_failure *failure) {
-    uint32_t number = (uint32_t)(made->parent.id >> 32);
+    uint32_t number = (uint32_t)(made->parent.id >> 32) & GTI_NUMBER_MASK;
     if (!number)
         return true;
     made->entry.path = number == NO_PATH ? NULL : gti_path_hold_numbered(number);
@@ -99,6 +101,8 @@ gputime_status gputime_enter(gputime_parent parent) {
     gti_release(&gti_claims_lock);
     made->outside = stack->frame;
     stack->frame = (gti_frame){.base = ++stack->depth};
+    if (found)
+        stack->frame.lot = (gti_lot)(parent.id >> (32 + GTI_NUMBER_BITS));
     gti_stack_set_top(stack, made->anchor);
     return found ? GPUTIME_OK : gti_raise(failure.status, "%s", failure.what);
 }

@@ -5,8 +5,7 @@
 
 #include <stdlib.h>
 
-/* A path's number is neither 0 nor UINT32_MAX. */
-#define NUMBERS (UINT32_MAX - 1)
+enum { NUMBERS = GTI_NUMBER_MASK - 1 };
 
 static bool is_listed(const gti_node *path) {
     return path->id < gti_pool.paths.count && gti_pool.paths.nodes[path->id] == path;

@@ -231,8 +231,10 @@ gputime_status gputime_reset_all(void) {
     gti_visit_begin();
     gti_era_end();
     gti_node *path;
-    for (uint32_t id = 0; (path = gti_path_at(id)); id++)
+    for (uint32_t id = 0; (path = gti_path_at(id)); id++) {
         path->twin = NULL;
+        gti_path_cool(path);
+    }
     gti_pool_each(clear, NULL);
     gti_pool_retire(&notice);
     gti_estate_discard();

@@ -48,6 +48,8 @@ double gputime_last_ms(gputime_timer *timer) {
         return milliseconds(last_ns);
     if (last == GTI_NO_LAST)
         return no_result(timer, "no region has been closed yet");
+    if (last == GTI_LAST_SKIPPED)
+        return no_result(timer, "sampling skipped its last region");
     if (failure.drop == GPUTIME_DROP_EMPTY)
         return 0;
     gti_timer_raise(timer, &failure);
@@ -167,7 +169,10 @@ gputime_status gputime_print(gputime_timer *timer, FILE *file) {
 
     char pending[48] = "";
     char dropped[48] = "";
+    char skipped[48] = "";
     char uncounted[80] = "";
+    if (stats.skipped)
+        (void)snprintf(skipped, sizeof skipped, ", %" PRIu64 " more skipped", stats.skipped);
     if (stats.uncounted)
         (void)snprintf(uncounted, sizeof uncounted, ", %" PRIu64 " %s of other threads uncounted",
                        stats.uncounted, stats.uncounted == 1 ? "command" : "commands");
@@ -176,9 +181,9 @@ gputime_status gputime_print(gputime_timer *timer, FILE *file) {
     if (stats.dropped)
         (void)snprintf(dropped, sizeof dropped, ", %" PRIu64 " dropped", stats.dropped);
     uint64_t micros = (stats.total_ns + 500) / 1000; /* in integers, whatever the locale */
-    if (fprintf(file, "%s: %" PRIu64 " %s in %" PRIu64 ".%03" PRIu64 " ms%s%s%s\n",
+    if (fprintf(file, "%s: %" PRIu64 " %s in %" PRIu64 ".%03" PRIu64 " ms%s%s%s%s\n",
                 name[0] ? name : "timer", stats.count, stats.count == 1 ? "call" : "calls",
-                micros / 1000, micros % 1000, pending, dropped, uncounted) < 0)
+                micros / 1000, micros % 1000, skipped, pending, dropped, uncounted) < 0)
         return gti_raise(GPUTIME_ERROR_IO, "cannot print timer \"%s\": %s", name, strerror(errno));
     return GPUTIME_OK;
 }

@@ -42,6 +42,8 @@ void gti_keep_drop(gputime_timer *timer, const gti_ticket *ticket, const gti_fai
 GTI_RARE static void settle_drop(gputime_timer *timer, const gti_ticket *ticket,
                                  const gti_failure *failure, gti_notice *notice) {
     gti_count_drops(timer, ticket->account, failure, 1);
+    if (failure->drop == GPUTIME_DROP_EMPTY) /* as some of the skipped ones were, then */
+        gti_tally_stand_for(&ticket->account->tally, ticket->stands_for, 0);
     gti_keep_drop(timer, ticket, failure);
     gti_timer_notice(timer, failure, notice);
 }
@@ -68,6 +70,9 @@ static inline bool count(const gputime_timer *timer, const gti_ticket *ticket,
         tally->first_ns = duration_ns;
         tally->first_at = gti_now();
     }
+    if (ticket->stands_for) /* without memory, the estimate rests on other samples */
+        gti_tally_stand_for(tally, ticket->stands_for,
+                            (double)ticket->stands_for * (double)duration_ns);
     if (ticket->work >= 0)
         gti_tally_add_work(tally, ticket->work, timer->unit, duration_ns);
     account->stream = gti_join_streams(account->stream, ticket->place.stream);
@@ -131,7 +136,8 @@ __attribute__((noinline)) static void settle_host_fully(gputime_timer *timer, ui
                          .account = timer->account,
                          .index = timer->closed++,
                          .tag = gti_details_of(timer)->tag,
-                         .work = timer->work};
+                         .work = timer->work,
+                         .stands_for = gti_timer_stands_for(timer)};
     gti_result result = {.duration_ns = end_ns - start_ns, .start_ns = start_ns, .end_ns = end_ns};
     gti_settle(timer, &ticket, &result, notice);
 }
@@ -139,7 +145,7 @@ __attribute__((noinline)) static void settle_host_fully(gputime_timer *timer, ui
 void gti_settle_host(gputime_timer *timer, uint64_t start_ns, uint64_t end_ns, gti_notice *notice) {
     gti_tally *tally = &timer->account->tally;
     /* Most have nothing but a duration to count, which takes half the instructions. */
-    uintptr_t needs_more = gti_details_of(timer)->history.capacity |
+    uintptr_t needs_more = gti_details_of(timer)->history.capacity | timer->stands_in |
                            (uintptr_t)atomic_load_explicit(&gti_sink, memory_order_relaxed);
     if (needs_more || timer->work >= 0 || !tally->count ||
         !gti_tally_add(tally, end_ns - start_ns)) {

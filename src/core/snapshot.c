@@ -13,10 +13,14 @@ static bool is_open_in(const gputime_timer *timer, const gti_account *account) {
     return account == timer->account && gti_timer_is_open(timer) && !timer->is_shadow;
 }
 
+static bool has_calls(const gti_tally *tally) {
+    return tally->count || tally->dropped || gti_tally_skipped(tally);
+}
+
 static bool account_shows(const gputime_timer *timer, const gti_account *account) {
     return account->backend &&
-           (account->tally.count || account->tally.dropped ||
-            gti_tally_uncounted(&account->tally) || account->pending || is_open_in(timer, account));
+           (has_calls(&account->tally) || gti_tally_uncounted(&account->tally) ||
+            account->pending || is_open_in(timer, account));
 }
 
 bool gti_timer_shows(const gputime_timer *timer) {
@@ -95,7 +99,7 @@ static bool pour_paths(pouring *pour) {
         if (!path->twin)
             return false;
         for (gti_row *row = path->rows; row; row = row->next) {
-            if ((row->tally.count || row->tally.dropped) && !gti_node_merge(path->twin, row))
+            if (has_calls(&row->tally) && !gti_node_merge(path->twin, row))
                 return false;
             if (pour->take)
                 gti_tally_clear(&row->tally);

@@ -236,7 +236,9 @@ __attribute__((always_inline)) static inline gputime_status push(gti_stack *own,
     own->pushing++;
     if (atomic_load_explicit(&gti_attributing, memory_order_relaxed) && !was_recording)
         gti_shadows_open(timer, stream);
-    gputime_status status = gti_timer_open(timer, stream, own->frame.top);
+    gputime_status status = gti_sampling() && !was_recording
+                                ? gti_open_sampled(own, timer, stream)
+                                : gti_timer_open(timer, stream, own->frame.top);
     own->pushing--;
     if (status != GPUTIME_OK && (was_recording || !gti_timer_is_recording(timer))) {
         timer->pushed = was_pushed;

@@ -11,6 +11,7 @@ typedef struct gti_frame {
     unsigned skipped;       /* pushes inside the top timer that got none of their own */
     unsigned refused_at;    /* the outermost of them that was refused, counted from 1; or 0 */
     unsigned failed_enters; /* those that got no frame of their own */
+    gti_lot lot;            /* of the region that was entered */
 } gti_frame;
 
 /* Ranges count in neither a frame nor the depth. */
@@ -31,12 +32,19 @@ typedef struct gti_stack {
     uint32_t depth;   /* pushes and enters that await their ends */
     unsigned pushing; /* the program may be called, and must not free the timers in hand */
     gti_ranges ranges;
+    uint64_t chance; /* the state of sampling's generator */
 } gti_stack;
 
 static inline void gti_stack_set_top(gti_stack *stack, gputime_timer *top) {
     stack->frame.top = top;
     atomic_store_explicit(&stack->actor->inside, top || stack->ranges.innermost,
                           memory_order_relaxed);
+}
+
+/* The lot of the innermost region, which may be another thread's. */
+static inline gti_lot gti_stack_lot(const gti_stack *stack) {
+    const gti_frame *frame = &stack->frame;
+    return stack->depth - frame->skipped > frame->base ? (gti_lot)frame->top->lot : frame->lot;
 }
 
 /* ---- stack.c ---- */
@@ -63,6 +71,11 @@ void gti_stack_unwind(gti_stack *, uint32_t depth, const char *why);
 
 /* Does so for what was left open inside a scope. Whether its own region is then the innermost. */
 bool gti_stack_expose(uint64_t scope);
+
+/* ---- sampling.c ---- */
+
+/* gti_timer_open for a push while sampling is on, of a timer that is not recording. */
+gputime_status gti_open_sampled(gti_stack *, gputime_timer *, const gputime_stream *);
 
 /* ---- handover.c ---- */
 

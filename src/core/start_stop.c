@@ -34,6 +34,8 @@ GTI_RARE static gputime_status wrong_backend(gputime_timer *timer, const gti_bac
 static void enter_recording(gputime_timer *timer, uint8_t fate) {
     timer->fate = fate;
     timer->work = -1;
+    timer->lot = GTI_SURE;
+    timer->stands_in = false;
     if (gti_details_of(timer)->tag)
         gti_details_of(timer)->tag = 0;
     atomic_store_explicit(&timer->state, GTI_RECORDING, memory_order_relaxed);
@@ -251,6 +253,15 @@ void gti_timer_open_shadow(gputime_timer *timer, const gti_backend *backend) {
         begin_on_device(timer, backend, &(gputime_stream){0}, NULL);
 }
 
+bool gti_timer_open_skipped(gputime_timer *timer, const gti_backend *backend,
+                            const gti_device *device) {
+    gti_failure failure;
+    if (!find_account(timer, backend, device, &failure))
+        return false;
+    enter_recording(timer, GTI_TO_SKIP);
+    return true;
+}
+
 gputime_status gputime_start(gputime_timer *timer, gputime_stream stream) {
     if (!timer)
         return gti_no_timer();
@@ -259,6 +270,16 @@ gputime_status gputime_start(gputime_timer *timer, gputime_stream stream) {
         return GPUTIME_OK;
     }
     return gti_timer_open(timer, &stream, NULL);
+}
+
+static gputime_status close_skipped(gputime_timer *timer) {
+    gti_timer_lock(timer);
+    if (!gti_tally_skip(&timer->account->tally, 1))
+        gti_tally_drop(&timer->account->tally, GPUTIME_DROP_MEMORY, 1);
+    timer->last_order = timer->closed;
+    timer->last = GTI_LAST_SKIPPED;
+    gti_release(&timer->lock);
+    return GPUTIME_OK;
 }
 
 GTI_RARE static gputime_status close_unmeasured(gputime_timer *timer) {
@@ -298,6 +319,7 @@ __attribute__((noinline)) static gputime_status end_on_device(gputime_timer *tim
     region->ticket.account = timer->account;
     region->ticket.tag = details->tag;
     region->ticket.work = timer->work;
+    region->ticket.stands_for = closing == GTI_REPLAYS ? 0 : gti_timer_stands_for(timer);
     gti_timer_lock(timer);
     atomic_store_explicit(&details->open, NULL, memory_order_relaxed);
     if (details->watched)
@@ -330,6 +352,8 @@ gputime_status gti_timer_close(gputime_timer *timer) {
     uint64_t started_ns = atomic_load_explicit(&timer->started_ns, memory_order_relaxed);
     if (started_ns && timer->fate == GTI_TO_MEASURE)
         return end_on_host(timer, started_ns);
+    if (timer->fate == GTI_TO_SKIP)
+        return close_skipped(timer);
     if (gti_timer_forked(timer)) {
         gti_timer_lock(timer);
         gti_release(&timer->lock);

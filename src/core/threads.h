@@ -49,6 +49,9 @@ enum { GTI_RANGE_ROWS = 20000, GTI_COMMAND_ROWS = 50000 };
  * A reset takes the paths that are not in use out of the tree. Only a timer's own thread can free
  * it, so such a path lasts until its last timer goes, and returns if one is used meanwhile. */
 
+/* A path's number has so many bits, which are neither all clear nor all set. */
+enum { GTI_NUMBER_BITS = 30, GTI_NUMBER_MASK = (1 << GTI_NUMBER_BITS) - 1 };
+
 /* A path for a new timer, and the end of that use; NULL, with the failure, past a limit. */
 gti_node *gti_path_hold(gti_node *parent, const char *name, size_t length, bool for_command,
                         gti_failure *);

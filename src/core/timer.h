@@ -9,6 +9,7 @@
 #include "core/history.h"
 #include "core/pool.h"
 #include "core/registry.h"
+#include "core/sampling.h"
 #include "platform/lock.h"
 
 enum { GTI_LABEL_SIZE = 96 };
@@ -42,7 +43,8 @@ typedef struct gti_ticket {
     gti_account *account;
     gti_place place;
     uint64_t index, tag;
-    double work; /* negative if it has none */
+    double work;         /* negative if it has none */
+    uint32_t stands_for; /* as in gti_tally_counts */
 } gti_ticket;
 
 typedef struct gti_region {
@@ -59,11 +61,12 @@ enum {
     GTI_TO_MEASURE,
     GTI_TO_DROP,         /* it failed after its start */
     GTI_ALREADY_DROPPED, /* its start was refused */
-    GTI_TO_IGNORE        /* the pool was off */
+    GTI_TO_IGNORE,       /* the pool was off */
+    GTI_TO_SKIP          /* sampling passed it over */
 };
 
 /* What the last region to be closed gave. */
-enum { GTI_NO_LAST, GTI_LAST_MEASURED, GTI_LAST_FAILED };
+enum { GTI_NO_LAST, GTI_LAST_MEASURED, GTI_LAST_FAILED, GTI_LAST_SKIPPED };
 
 /* What a timer needs only for a device, a setting or a failure. */
 typedef struct gti_details {
@@ -114,6 +117,8 @@ struct gputime_timer {
     bool is_shadow;
     bool is_spare;            /* it has no name on its thread: see detach.h */
     bool is_command;          /* a child of a shadow: a kernel or a kind of transfer */
+    uint8_t lot;              /* the open region's gti_lot */
+    bool stands_in;           /* the open region was drawn, and is no warm-up */
     unsigned skipped_outside; /* pushes between the parent and this one that have no timer */
 
     /* Written under the lock; `account` and `unit` by the driving thread alone. */
@@ -148,6 +153,11 @@ static inline size_t gti_timer_held(const gputime_timer *timer) {
 
 static inline bool gti_timer_is_recording(const gputime_timer *timer) {
     return atomic_load_explicit(&timer->state, memory_order_relaxed) == GTI_RECORDING;
+}
+
+/* For the ticket of the region that is being closed. */
+static inline uint32_t gti_timer_stands_for(const gputime_timer *timer) {
+    return timer->stands_in ? gti_sampling() : 0;
 }
 
 /* The open region of a device, or NULL. */
@@ -235,6 +245,9 @@ void gti_timer_clear(gputime_timer *);
 gputime_status gti_timer_open(gputime_timer *, const gputime_stream *, gputime_timer *outer);
 gputime_status gti_timer_close(gputime_timer *);
 void gti_timer_open_shadow(gputime_timer *, const gti_backend *);
+
+/* Opens a region that will only be counted. False, with none open, if memory ran out. */
+bool gti_timer_open_skipped(gputime_timer *, const gti_backend *, const gti_device *);
 
 /* Raises the error of a call that needs an open region and found none. */
 gputime_status gti_need_recording(gputime_timer *, const char *call);

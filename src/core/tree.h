@@ -49,6 +49,10 @@ typedef struct gti_node {
     _Atomic uint32_t pins;   /* likewise: uses of its number, which a reset must not take away */
     uint32_t name_length;
     bool is_command; /* the pool's: it was made for a command beneath a region */
+    /* The pool's, for sampling.c. */
+    _Atomic bool is_frequent;
+    _Atomic bool orders_work; /* gputime_order_after needs each of its stops */
+    _Atomic uint32_t sure_calls, first_call_s;
     char name[];
 } gti_node;
 

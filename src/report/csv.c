@@ -120,6 +120,8 @@ static void put_row(gti_out *out, const gti_report *report, const gti_node *node
     put_count(out, true, row->key.command);
     put_count(out, true, gti_tally_unplaced(&row->tally));
     put_text(out, report->tree->cut ? report->tree->cut : "");
+    put_count(out, true, stats.skipped);
+    put_count(out, measured && gti_tally_can_estimate(&row->tally), stats.estimated_total_ns);
     if (report->ranks > 1)
         put_spread(out, row);
     gti_put(out, "\n");
@@ -131,7 +133,7 @@ void gti_put_csv_report(gti_out *out, const gti_report *report) {
         "path,api,measure,device,device_index,count,pending,dropped,open,total_ns,min_ns,"
         "max_ns,p50_ns,p90_ns,p99_ns,mean_ns,stddev_ns,first_ns,work,work_unit,"
         "work_per_second,drops,host,pid,rank,refused,partial,uncounted,commands,command,unplaced,"
-        "cut");
+        "cut,skipped,estimated_total_ns");
     if (report->ranks > 1)
         gti_put(out, ",ranks,rank_min_ns,rank_mean_ns,rank_max_ns,imbalance,slowest_rank,"
                      "slowest_host,slowest_file");

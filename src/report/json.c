@@ -191,7 +191,10 @@ static void put_figures(gti_out *out, const gti_row *row) {
     put_nonzero(out, "uncounted", stats.uncounted);
     put_nonzero(out, "commands", gti_tally_commands(tally));
     put_nonzero(out, "unplaced", gti_tally_unplaced(tally));
+    put_nonzero(out, "skipped", stats.skipped);
     put_count(out, "total_ns", stats.total_ns);
+    if (stats.skipped && gti_tally_can_estimate(tally))
+        put_count(out, "estimated_total_ns", stats.estimated_total_ns);
     put_count(out, "min_ns", stats.min_ns);
     put_count(out, "max_ns", stats.max_ns);
     put_count(out, "p50_ns", stats.p50_ns);

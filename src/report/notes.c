@@ -7,6 +7,7 @@ enum {
     PENDING = GTI_DROP_REASONS,
     OPEN,
     UNCOUNTED,
+    SKIPPED,
     UNPLACED,
     REPLAYED,
     TOO_SHORT,
@@ -57,6 +58,9 @@ static const char *const advice[NOTES] = {
                   "is not in it. If they are its work, as PyTorch's backward pass is, use a span "
                   "or gputime_cuda_launched(); threads with regions of their own must also call "
                   "gputime_enter().",
+    [SKIPPED] = "sampling counted these calls and did not measure them. A time with ~ is an "
+                "estimate for all calls, one with > lacks them, and percentiles and rates are of "
+                "the measured calls.",
     [UNPLACED] = "these commands are of a graph whose captured regions are not known, so they stay "
                  "under the region of its launch. Turn attribution on before the capture, and "
                  "leave it on.",
@@ -180,6 +184,7 @@ static gti_note_set examine(const gti_footnotes *notes, const gti_node *node, co
     gti_note_set set = add_amount(amounts, PENDING, row->pending) |
                        add_amount(amounts, OPEN, row->open) |
                        add_amount(amounts, UNCOUNTED, gti_tally_uncounted(tally)) |
+                       add_amount(amounts, SKIPPED, gti_tally_skipped(tally)) |
                        add_amount(amounts, UNPLACED, gti_tally_unplaced(tally)) |
                        add_amount(amounts, TOO_SHORT, too_short) |
                        add_amount(amounts, SEVERAL_STREAMS, may_overlap) |
@@ -252,7 +257,8 @@ void gti_put_paragraph(gti_out *out, const char *text) {
 }
 
 static void put_note(gti_out *out, const gti_footnotes *notes, size_t note, bool is_marked) {
-    static const char *const counted[] = {"pending", "still open", "uncounted", "unplaced"};
+    static const char *const counted[] = {"pending", "still open", "uncounted", "skipped",
+                                          "unplaced"};
     char lead[2 * GTI_CELL_SIZE] = "";
     uint64_t amount = notes->amounts[note];
     size_t kind = kind_of(note);

@@ -61,6 +61,12 @@ const char *gti_format_time(char cell[static GTI_CELL_SIZE], double ns);
 const char *gti_format_percent(char cell[static GTI_CELL_SIZE], double percent);
 const char *gti_format_rate(char cell[static GTI_CELL_SIZE], double per_second, const char *unit);
 
+/* A tally's total: "~1.25 ms" if skipped calls are estimated, and ">1.25 ms" if they cannot be. */
+const char *gti_format_total(char cell[static GTI_CELL_SIZE], const gti_tally *);
+
+/* Gives a figure of the tally the "~" of an estimate, if any of its calls were skipped. */
+const char *gti_mark_estimate(char cell[static GTI_CELL_SIZE], const gti_tally *);
+
 /* Copies a name so that it takes at most `size` bytes with its NUL. A C++ name loses its parameters
  * and innermost template arguments first, any other its middle. */
 void gti_shorten(char *buffer, size_t size, const char *name);

@@ -59,8 +59,10 @@ static double add_rows(gti_outline *outline, gti_footnotes *notes, const gti_nod
                     &(gti_sum){(double)tally->total_ns, gti_tally_commands(tally), 0});
             launches = tally->count > launches ? tally->count : launches;
         } else {
-            own_ns = tally->total_ns > own_ns ? tally->total_ns : own_ns;
-            own_calls += tally->count + gti_tally_dropped(tally) + row->pending + row->open;
+            uint64_t total_ns = gti_tally_estimate(tally);
+            own_ns = total_ns > own_ns ? total_ns : own_ns;
+            own_calls += tally->count + gti_tally_skipped(tally) + gti_tally_dropped(tally) +
+                         row->pending + row->open;
         }
     }
     section->is_replayed = own_calls > 0 && launches > own_calls;

@@ -161,11 +161,11 @@ static void add_own_cells(page *sheet, const gti_node *node, const gti_row *own)
     bool is_replayed =
         sheet->outline.sections[node->id].is_replayed && own == next_backend(node, NULL);
     if (own || all.count > 0)
-        add_count(sheet, is_replayed ? launches : all.count);
+        add_count(sheet, is_replayed ? launches : all.count + gti_tally_skipped(&all));
     else
         add_blanks(sheet, 1);
     if (own && all.count > 0)
-        add_time(sheet, (double)all.total_ns, GTI_PLAIN);
+        gti_grid_cell(sheet->table, gti_format_total(cell, &all), GTI_PLAIN);
     else
         gti_grid_cell(sheet->table, own ? state : "", GTI_YELLOW);
     if (own && !sheet->only_host)

@@ -2,10 +2,13 @@
 #include "report/report.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 double gti_rank_mean(const gti_row *row) {
     const gti_spread *spread = row->user;
-    return (double)row->tally.total_ns / (double)spread->ranks;
+    double mean_ns = (double)gti_tally_estimate(&row->tally) / (double)spread->ranks;
+    /* The estimate also covers ranks that skipped every call. */
+    return gti_tally_skipped(&row->tally) ? fmin(mean_ns, (double)spread->max_ns) : mean_ns;
 }
 
 double gti_imbalance(const gti_row *row) {
@@ -24,9 +27,11 @@ static void add_spread_cells(gti_grid *table, const gti_row *row, const gti_repo
     gti_grid_cell(table, cell, GTI_PLAIN);
     if (!spread)
         return;
-    gti_grid_cell(table, gti_format_time(cell, (double)spread->min_ns), GTI_PLAIN);
-    gti_grid_cell(table, gti_format_time(cell, gti_rank_mean(row)), GTI_PLAIN);
-    gti_grid_cell(table, gti_format_time(cell, (double)spread->max_ns), GTI_PLAIN);
+    const double times[] = {(double)spread->min_ns, gti_rank_mean(row), (double)spread->max_ns};
+    for (size_t i = 0; i < sizeof times / sizeof *times; i++) {
+        gti_format_time(cell, times[i]);
+        gti_grid_cell(table, gti_mark_estimate(cell, &row->tally), GTI_PLAIN);
+    }
     double percent = 100 * gti_imbalance(row);
     gti_grid_cell(table, gti_format_percent(cell, percent), percent > 10 ? GTI_YELLOW : GTI_PLAIN);
 
@@ -71,7 +76,7 @@ static void find_worst(const gti_report *report, laggard worst[static WORST]) {
             const gti_spread *spread = row->user;
             if (!spread || row->key.command)
                 continue;
-            double mean_ns = (double)row->tally.total_ns / (double)report->ranks;
+            double mean_ns = (double)gti_tally_estimate(&row->tally) / (double)report->ranks;
             laggard moving = {node, row, (double)spread->max_ns - mean_ns};
             size_t place = 0;
             while (place < WORST && worst[place].row && worst[place].lag_ns >= moving.lag_ns)

@@ -24,7 +24,9 @@ static const gti_row *whole_of(const gti_node *node, const gti_row *row) {
         whole = whole->next;
     if (!whole || whole->open || whole->pending || row->pending ||
         gti_tally_dropped(&whole->tally) > gti_tally_drops(&whole->tally, GPUTIME_DROP_EMPTY) ||
-        whole->tally.total_ns == 0 || whole->tally.total_ns < row->tally.total_ns)
+        !gti_tally_can_estimate(&whole->tally) || !gti_tally_can_estimate(&row->tally) ||
+        whole->tally.total_ns == 0 ||
+        gti_tally_estimate(&whole->tally) < gti_tally_estimate(&row->tally))
         return NULL;
     bool one_stream = whole->stream == row->stream && row->stream != GTI_SEVERAL_STREAMS;
     return one_stream || is_busy(row) ? whole : NULL;
@@ -49,17 +51,20 @@ static void add_row(sheet *view, const gti_node *node, const gti_row *row) {
     gti_mark_notes(mark, &view->notes, gti_notes_of(&view->notes, node, row));
     gti_grid_line(table, node->depth - 1, gti_label_of(&view->labels, node->name), mark);
     add_backend(view, &row->key);
-    gti_grid_cell(table, gti_format_count(cell, stats.count), GTI_PLAIN);
+    gti_grid_cell(table, gti_format_count(cell, stats.count + stats.skipped), GTI_PLAIN);
     if (stats.count == 0) {
-        const char *state = row->open ? "open" : "-";
+        const char *state = stats.skipped ? "skipped" : "-";
+        state = row->open ? "open" : state;
         gti_grid_cell(table, row->pending ? "pending" : state, GTI_YELLOW);
         return;
     }
-    gti_grid_cell(table, gti_format_time(cell, (double)stats.total_ns), GTI_BOLD);
+    gti_grid_cell(table, gti_format_total(cell, &row->tally), GTI_BOLD);
     const gti_row *whole = whole_of(node, row);
-    double share = whole ? (double)stats.total_ns / (double)whole->tally.total_ns : 0;
+    double share =
+        whole ? (double)stats.estimated_total_ns / (double)gti_tally_estimate(&whole->tally) : 0;
     gti_grid_cell(table, whole ? gti_format_percent(cell, 100 * share) : "", GTI_PLAIN);
-    gti_grid_cell(table, gti_format_time(cell, stats.mean_ns), GTI_PLAIN);
+    gti_format_time(cell, gti_tally_mean(&row->tally));
+    gti_grid_cell(table, gti_mark_estimate(cell, &row->tally), GTI_PLAIN);
     gti_grid_cell(table, gti_format_time(cell, (double)stats.p50_ns), GTI_PLAIN);
     gti_grid_cell(table, gti_format_time(cell, (double)stats.p99_ns), GTI_PLAIN);
     gti_grid_cell(table, gti_format_time(cell, (double)stats.max_ns), GTI_PLAIN);
@@ -95,7 +100,7 @@ static void rank_nodes(sheet *view, const gti_tree *tree, ranking *ranks) {
         if (node->rows)
             *rank = (ranking){.node = node, .shown = true};
         for (const gti_row *row = node->rows; row && view->largest_first; row = row->next)
-            rank->weight += (double)row->tally.total_ns;
+            rank->weight += (double)gti_tally_estimate(&row->tally);
         if (node->parent) {
             ranks[node->parent->id].weight += rank->weight;
             ranks[node->parent->id].shown |= rank->shown;

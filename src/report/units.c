@@ -70,3 +70,19 @@ const char *gti_format_rate(char cell[static GTI_CELL_SIZE], double per_second, 
     memcpy(end, "/s", 3);
     return cell;
 }
+
+const char *gti_mark_estimate(char cell[static GTI_CELL_SIZE], const gti_tally *tally) {
+    if (gti_tally_skipped(tally)) {
+        memmove(cell + 1, cell, strlen(cell) + 1);
+        cell[0] = '~';
+    }
+    return cell;
+}
+
+const char *gti_format_total(char cell[static GTI_CELL_SIZE], const gti_tally *tally) {
+    gti_format_time(cell, (double)gti_tally_estimate(tally));
+    gti_mark_estimate(cell, tally);
+    if (!gti_tally_can_estimate(tally))
+        cell[0] = '>';
+    return cell;
+}

@@ -101,8 +101,8 @@ static gti_change mean_change(const gti_tally *before, const gti_tally *after) {
      * the tail. */
     double welch = before->squares / (n * (n - 1)) + after->squares / (m * (m - 1));
     double pooled = (before->squares + after->squares) / (n + m - 2) * (1 / n + 1 / m);
-    double reach = MEAN_DEVIATIONS * sqrt(fmax(welch, pooled)) / before->mean_ns;
-    double estimate = after->mean_ns / before->mean_ns - 1;
+    double reach = MEAN_DEVIATIONS * sqrt(fmax(welch, pooled)) / gti_tally_mean(before);
+    double estimate = gti_tally_mean(after) / gti_tally_mean(before) - 1;
     return (gti_change){.estimate = estimate,
                         .low = fmax(estimate - reach, -1),
                         .high = estimate + reach,

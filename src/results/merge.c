@@ -16,8 +16,9 @@ static bool can_add(uint64_t sum, uint64_t addend) {
 
 static bool rows_fit(const gti_row *a, const gti_row *b) {
     return can_add(a->tally.count, b->tally.count) &&
-           can_add(a->tally.total_ns, b->tally.total_ns) && can_add(a->pending, b->pending) &&
-           can_add(a->open, b->open) &&
+           can_add(gti_tally_estimate(&a->tally), gti_tally_estimate(&b->tally)) &&
+           can_add(gti_tally_skipped(&a->tally), gti_tally_skipped(&b->tally)) &&
+           can_add(a->pending, b->pending) && can_add(a->open, b->open) &&
            can_add(gti_tally_dropped(&a->tally), gti_tally_dropped(&b->tally)) &&
            can_add(gti_tally_commands(&a->tally), gti_tally_commands(&b->tally)) &&
            can_add(gti_tally_uncounted(&a->tally), gti_tally_uncounted(&b->tally)) &&
@@ -67,7 +68,7 @@ static gti_spread own_spread(const gti_node *node, const gti_row *row, bool join
         if (spread.ranks == 0 && each != row)
             break;
         spread.ranks = 1;
-        spread.min_ns = spread.max_ns += each->tally.total_ns;
+        spread.min_ns = spread.max_ns += gti_tally_estimate(&each->tally);
     }
     return spread;
 }

@@ -102,6 +102,8 @@ static bool read_spread(gti_object object, gti_row *row, gti_results *results) {
         return false;
     if (spread->ranks == 0 || spread->ranks > results->ranks || spread->ranks > row->tally.count)
         return gti_refuse(object.problem, "\"across_ranks\" has an impossible number of ranks");
+    if (gti_tally_skipped(&row->tally) && spread->min_ns <= spread->max_ns)
+        return true; /* they are estimates */
     uint64_t mean_ns = row->tally.total_ns / spread->ranks;
     return (spread->min_ns <= mean_ns && mean_ns <= spread->max_ns &&
             spread->max_ns <= row->tally.total_ns) ||

@@ -59,6 +59,22 @@ static bool read_commands(gti_object row, gti_tally *tally) {
             gti_refuse(row.problem, "out of memory"));
 }
 
+/* Weighted so, the estimates of merged reports add up. */
+static bool read_skipped(gti_object row, gti_tally *tally) {
+    uint64_t skipped = 0;
+    uint64_t estimate_ns = tally->total_ns;
+    if (!gti_read_integer(row, "skipped", GTI_OPTIONAL, &skipped) ||
+        !gti_read_integer(row, "estimated_total_ns", GTI_OPTIONAL, &estimate_ns))
+        return false;
+    if (estimate_ns < tally->total_ns || (!skipped && estimate_ns > tally->total_ns))
+        return gti_refuse(
+            row.problem, "\"estimated_total_ns\" does not agree with \"total_ns\" and \"skipped\"");
+    double estimated = gti_member(row, "estimated_total_ns") ? (double)skipped : 0;
+    return (gti_tally_skip(tally, skipped) &&
+            gti_tally_stand_for(tally, estimated, (double)(estimate_ns - tally->total_ns))) ||
+           gti_refuse(row.problem, "out of memory");
+}
+
 static bool read_work(gti_object row, gti_tally *tally) {
     const char *unit = "";
     if (!gti_read_number(row, "work", &tally->work) ||
@@ -248,5 +264,5 @@ bool gti_read_tally(gti_object row, gti_tally *tally) {
             return gti_refuse(row.problem, "out of memory");
     }
     return read_moments(row, tally) && read_drops(row, tally) && read_commands(row, tally) &&
-           read_work(row, tally);
+           read_skipped(row, tally) && read_work(row, tally);
 }

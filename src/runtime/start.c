@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/interception.h"
+#include "core/sampling.h"
 #include "platform/library.h"
 #include "platform/lock.h"
 #include "platform/process.h"
@@ -17,6 +18,7 @@
 #include "runtime/tracing.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #undef gputime_push
@@ -72,12 +74,31 @@ static void obey_trace_limit(void) {
         complain(GTI_TRACE_LIMIT, value, "is no " GTI_LIMIT_SYNTAX "; the limit stays 1 GiB");
 }
 
+/* `gputime run` records every command, so skipping their regions would save nothing. */
+static void sample(uint32_t one_in) {
+    gti_set_sampling(gti_is_intercepted() ? 1 : one_in);
+}
+
+static void sample_if_wanted(void) {
+    const char *value = gti_setting("GPUTIME_SAMPLE");
+    if (!value || strcasecmp(value, "off") == 0)
+        return;
+    char *end = NULL;
+    long long one_in = strtoll(value, &end, 10);
+    if (*end || one_in < 1 || one_in > UINT32_MAX)
+        complain("GPUTIME_SAMPLE", value,
+                 "is no whole number from 1 to 4294967295; every region is measured");
+    else
+        sample((uint32_t)one_in);
+}
+
 /* Says whether the pool starts switched on. Other threads wait for it, so it takes no snapshot. */
 static bool obey_environment(void) {
     const char *value = gti_setting("GPUTIME");
     int enabled = value ? as_switch(value) : 1;
     if (enabled < 0)
         complain("GPUTIME", value, "is neither \"on\" nor \"off\"; timing stays on");
+    sample_if_wanted();
     const char *report = file_setting("GPUTIME_REPORT");
     const char *trace = file_setting("GPUTIME_TRACE");
     char message[GTI_MESSAGE_SIZE];
@@ -214,6 +235,15 @@ gputime_status gputime_set_attribution(bool on) {
         return GPUTIME_OK;
     failure.drop = GPUTIME_DROP_NONE;
     return gti_raise_failure(NULL, &failure);
+}
+
+gputime_status gputime_set_sampling(uint32_t one_in) {
+    gti_start();
+    if (!one_in)
+        return gti_raise(GPUTIME_ERROR_ARGUMENT,
+                         "sampling cannot measure one region in 0; give 1 to measure them all");
+    sample(one_in);
+    return GPUTIME_OK;
 }
 
 bool gputime_is_enabled(void) {

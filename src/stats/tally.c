@@ -112,6 +112,18 @@ uint64_t gti_tally_estimate(const gti_tally *tally) {
                                                          : INT64_MAX;
 }
 
+double gti_tally_mean(const gti_tally *tally) {
+    if (!gti_tally_skipped(tally) || !gti_tally_can_estimate(tally))
+        return tally->count ? (double)tally->total_ns / (double)tally->count : 0;
+    /* Empty regions count in no mean, and the skipped ones had their share of those. */
+    double skipped = (double)gti_tally_skipped(tally);
+    double empty = (double)gti_tally_drops(tally, GPUTIME_DROP_EMPTY);
+    double count = (double)tally->count;
+    return count > 0
+               ? (double)gti_tally_estimate(tally) / (count + skipped * count / (count + empty))
+               : 0;
+}
+
 bool gti_tally_merge(gti_tally *into, const gti_tally *from) {
     uint64_t commands = gti_tally_commands(from);
     uint64_t uncounted = gti_tally_uncounted(from);

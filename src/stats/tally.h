@@ -99,6 +99,9 @@ bool gti_tally_can_estimate(const gti_tally *);
 /* The total with the skipped calls; without them if they cannot be estimated. */
 uint64_t gti_tally_estimate(const gti_tally *);
 
+/* The mean of all calls. That of the samples alone has too much warm-up if any were skipped. */
+double gti_tally_mean(const gti_tally *);
+
 uint64_t gti_tally_percentile(const gti_tally *, double percent);
 
 /* Fills in every field but `pending`. */

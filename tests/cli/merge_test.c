@@ -205,6 +205,34 @@ START_TEST(a_saved_run_is_shown_largest_first) {
     ck_assert_ptr_nonnull(strstr(strstr(run, "large"), "small"));
 }
 
+/* A warm-up of 1 ms, and 20 drawn calls that stand for all the others. */
+static void save_sampled(const char *file, int rank, uint64_t ns, uint64_t skipped) {
+    gti_tree tree = {0};
+    gti_tally *tally = &add_sample(&tree, "step", NULL, 1000000)->tally;
+    for (int i = 0; i < 20; i++)
+        add_sample(&tree, "step", NULL, ns);
+    ck_assert(gti_tally_skip(tally, skipped) && gti_tally_stand_for(tally, 20, 20 * (double)ns));
+    save_as_rank(&tree, file, rank);
+}
+
+START_TEST(estimates_add_up_and_stay_marked) {
+    save_sampled("a.json", 0, 1000, 980);
+    save_sampled("b.json", 1, 3000, 1980);
+    json_t *both = json_from("gputime report -f json a.json b.json | tee both.json");
+    ck_assert_int_eq(integer_at(row_named(both, "step"), "count"), 42);
+    ck_assert_int_eq(integer_at(row_named(both, "step"), "skipped"), 2960);
+    ck_assert_int_eq(integer_at(row_named(both, "step"), "total_ns"), 2080000);
+    ck_assert_int_eq(integer_at(row_named(both, "step"), "estimated_total_ns"), 9000000);
+    ck_assert(json_equal(json_from("gputime report -f json both.json"), both));
+    const char *table = shell("gputime report both.json").out;
+    assert_line(table, "^step \\[1\\] +host span +3002 +~9.00 ms +~3.00 ");
+    assert_line(table, "^step +host span +2/2 +~2.00 ms +~4.50 ms +~7.00 ms +55.6% +rank 1$");
+    assert_line(shell("gputime report -f csv a.json").out, "^step,.*,980,2000000$");
+    assert_line(shell("gputime compare a.json b.json").out, "^step .* ~1.00 .* ~3.00 .* slower$");
+    outcome bad = shell("sed 's/\"skipped\": 980, //' a.json >c.json && gputime report c.json");
+    ASSERT_HAS(bad.err, "\"estimated_total_ns\" does not agree");
+}
+
 Suite *test_suite(void) {
     Suite *suite = suite_create("merge");
     TCase *tests = add_folder_case(suite, "ranks");
@@ -219,6 +247,7 @@ Suite *test_suite(void) {
     tcase_add_test(tests, one_bad_report_fails_the_merge);
     tcase_add_test(tests, many_files_merge_in_their_natural_order);
     tcase_add_test(tests, sums_never_wrap);
+    tcase_add_test(tests, estimates_add_up_and_stay_marked);
     tcase_add_test(tests, a_saved_run_is_shown_largest_first);
     return suite;
 }

@@ -12,7 +12,7 @@ function(core_test name)
 endfunction()
 
 core_test(core errors.c handover.c histogram.c ledger.c limits.c model.c occupancy.c
-          pool.c process.c resets.c
+          pool.c process.c resets.c sampling.c
           states.c statistics.c waiting.c)
 target_link_libraries(test_core PRIVATE gputime_internals)
 

@@ -66,6 +66,12 @@ static bool prepare(void *state, const gti_request *request, gti_place *place,
     return true;
 }
 
+static bool may_skip(const gputime_stream *stream, gti_place *place) {
+    const script *plan = stream->handle;
+    place->device = &devices[plan->device];
+    return !plan->graph;
+}
+
 static bool begin(void *state, gti_failure *failure) {
     region *self = state;
     require_phase(self, PREPARED, PREPARED);
@@ -167,6 +173,7 @@ static const gti_backend scripted_backend = {
     .region_size = sizeof(region),
     .load = load,
     .prepare = prepare,
+    .may_skip = may_skip,
     .begin = begin,
     .end = end,
     .poll = poll,

@@ -198,10 +198,44 @@ START_TEST(one_thread_captures_while_another_times) {
 }
 END_TEST
 
+static void push_spin(const char *name, int measure, CUstream on) {
+    ASSERT_OK(gputime_push(name, measured_as(measure, on)));
+    cuda_spin(on, 100 * US);
+    ASSERT_OK(gputime_pop());
+}
+
+START_TEST(sampling_skips_no_captured_span_and_no_part_of_a_busy_region) {
+    enum { STEPS = 24, WARM_UP = 16 };
+    ASSERT_OK(gputime_set_sampling(UINT32_MAX));
+    ASSERT_OK(gputime_push("all", measured_as(BUSY, stream)));
+    for (int i = 0; i < STEPS; i++) {
+        push_spin("busy", BUSY, other_stream);
+        CUDA_OK(cuda.cuStreamSynchronize(other_stream));
+        push_spin("span", SPAN, stream);
+        CUDA_OK(cuda.cuStreamSynchronize(stream));
+    }
+    ASSERT_OK(gputime_pop());
+    for (int i = 0; i < STEPS; i++) {
+        GPUTIME_SCOPE("step", gputime_host());
+        cuda_begin_capture(stream);
+        push_spin("captured", SPAN, stream);
+        replay(cuda_end_and_instantiate(stream), stream, 2);
+    }
+    ASSERT_OK(gputime_set_sampling(1));
+    ASSERT_COUNTS(settled_row("all/span"), WARM_UP, 0, 0);
+    ck_assert_uint_eq(settled_row("all/span").skipped, STEPS - WARM_UP);
+    ASSERT_COUNTS(settled_row("all/busy"), STEPS, 0, 0);
+    ASSERT_TIME(settled_row("all").total_ns, 200 * US * STEPS, 2 * SLACK * STEPS);
+    ck_assert_uint_eq(settled_row("step").skipped, STEPS - WARM_UP);
+    ASSERT_COUNTS(settled_row("step/captured"), 2 * STEPS, 0, 0);
+}
+END_TEST
+
 Suite *test_suite(void) {
     return cuda_suite(
         "CUDA captures", true,
         TESTS(order_after_does_not_reach_into_a_capture,
+              sampling_skips_no_captured_span_and_no_part_of_a_busy_region,
               busy_in_a_capture_is_refused_and_never_a_span),
         TESTS(timing_beside_a_capture, reading_earlier_regions_of_the_capturing_stream,
               the_legacy_stream_while_a_blocking_stream_captures, straddling_the_start_of_a_capture,

@@ -117,6 +117,26 @@ START_TEST(descendants_on_another_device_are_left_out) {
 }
 END_TEST
 
+START_TEST(sampling_passes_no_command_to_a_region_on_another_device) {
+    opencl_device other;
+    ck_assert(opencl_open_other(&device, &other));
+    ASSERT_OK(gputime_set_sampling(UINT32_MAX));
+    gputime_timer *outer = push("outer", gputime_opencl(device.queue));
+    cl_event ours = spin(outer, device.queue, 100);
+    gputime_timer *inner = NULL;
+    for (int i = 0; i < 20; i++) {
+        inner = push("inner", gputime_opencl(other.queue));
+        spin_on(&other, inner, other.queue, 1, NULL);
+        ASSERT_OK(gputime_pop());
+    }
+    ASSERT_OK(gputime_pop());
+    ASSERT_OK(gputime_set_sampling(1));
+    assert_one(outer, &ours, 1);
+    assert_counts(inner, 20, 0, GPUTIME_DROP_NONE);
+    opencl_close(&other);
+}
+END_TEST
+
 static void *spin_beneath(void *parent) {
     ASSERT_OK(gputime_enter(*(gputime_parent *)parent));
     ck_assert_ptr_null(GPUTIME_NEXT_EVENT());
@@ -143,12 +163,34 @@ START_TEST(commands_of_threads_that_entered_are_said_to_be_missing) {
 }
 END_TEST
 
+START_TEST(a_region_stays_whole_when_sampling_skips_its_children) {
+    enum { REGIONS = 30, WARM_UP = 16 };
+    cl_event events[REGIONS];
+    ASSERT_OK(gputime_set_sampling(UINT32_MAX));
+    gputime_timer *outer = push("outer", gputime_opencl(device.queue));
+    gputime_timer *inner = NULL;
+    for (int i = 0; i < REGIONS; i++) {
+        inner = push("inner", gputime_opencl(device.queue));
+        events[i] = spin(inner, device.queue, 1);
+        ASSERT_OK(gputime_pop());
+    }
+    ASSERT_OK(gputime_pop());
+    ASSERT_OK(gputime_set_sampling(1));
+    assert_one(outer, events, REGIONS);
+    ck_assert_uint_eq(assert_counts(inner, WARM_UP, 0, GPUTIME_DROP_NONE).skipped,
+                      REGIONS - WARM_UP);
+}
+END_TEST
+
 void add_nesting_tests(TCase *group, abilities able) {
     tcase_add_test(group, commands_of_threads_that_entered_are_said_to_be_missing);
     tcase_add_test(group, a_region_includes_its_descendants);
+    tcase_add_test(group, a_region_stays_whole_when_sampling_skips_its_children);
     tcase_add_loop_test(group, a_long_outer_region_holds_no_finished_event, 0, 2);
     tcase_add_test(group, a_failed_command_costs_the_regions_around_it);
     tcase_add_loop_test(group, children_pushed_while_the_pool_is_off_still_count, 0, 2);
-    if (able.has_second_device)
+    if (able.has_second_device) {
         tcase_add_test(group, descendants_on_another_device_are_left_out);
+        tcase_add_test(group, sampling_passes_no_command_to_a_region_on_another_device);
+    }
 }

@@ -86,6 +86,9 @@ int main(int argc, char **argv) {
         launch_and_finish(&device, 5);
         gputime_set_enabled(true);
     }
+    for (int i = 0; i < 100 && strcmp(ending, "many") == 0; i++) {
+        GPUTIME_SCOPE("many", gputime_host());
+    }
     if (strcmp(ending, "handler") == 0)
         fail_a_region_and_wait(&device);
     if (strcmp(ending, "fail") == 0)

@@ -1,5 +1,6 @@
 """NVTX ranges and --skip under `gputime run`. The program does what each line of a script says."""
 
+import csv
 import json
 import os
 import random
@@ -107,7 +108,7 @@ class Ranges(Scripted):
         for shown in (self.done.stderr, self.call(GPUTIME, "report", self.report).stdout):
             self.assertRegex(shown, "Cut: .* step:3")
         lines = self.call(GPUTIME, "report", "--format=csv", self.report).stdout.splitlines()
-        self.assertEqual([line.split(",")[-1] for line in lines[:2]], ["cut", "step:3"])
+        self.assertEqual(next(csv.DictReader(lines))["cut"], "step:3")
 
     def test_threads_end_each_others_ranges_as_they_work(self):
         self.play("race")

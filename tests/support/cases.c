@@ -93,6 +93,8 @@ int add_row(void *user, const gputime_row *row) {
     sum->stats.pending += row->stats->pending;
     sum->stats.dropped += row->stats->dropped;
     sum->stats.total_ns += row->stats->total_ns;
+    sum->stats.skipped += row->stats->skipped;
+    sum->stats.estimated_total_ns += row->stats->estimated_total_ns;
     sum->stats.work += row->stats->work;
     for (size_t i = 0; i < GPUTIME_DROP_SLOTS; i++)
         sum->stats.drops[i] += row->stats->drops[i];

@@ -48,7 +48,7 @@ typedef struct row_sum {
     const char *path; /* only rows of this path, such as "step/fft"; NULL for all */
     size_t rows;
     uint64_t open;
-    gputime_stats stats; /* only the counts, `drops`, `total_ns` and `work` */
+    gputime_stats stats; /* only the counts, `drops`, the totals and `work` */
 } row_sum;
 
 /* A gputime_visitor whose `user` is a row_sum. */

@@ -23,6 +23,12 @@ static bool prepare(void *state, const gti_request *request, gti_place *place,
     return region->ring != NULL;
 }
 
+static bool may_skip(const gputime_stream *given, gti_place *place) {
+    gti_cu_stream stream;
+    gti_failure failure;
+    return gti_cu_locate(*given, &stream, place, &failure) && !stream.capturing;
+}
+
 static bool begin(void *state, gti_failure *failure) {
     span_region *region = state;
     return region->ring ? gti_cu_ring_begin(region->ring, region->stream.handle, failure)
@@ -81,6 +87,7 @@ const gti_backend gti_cuda_span = {
     .region_size = sizeof(span_region),
     .load = gti_cu_load,
     .prepare = prepare,
+    .may_skip = may_skip,
     .begin = begin,
     .end = end,
     .poll = poll,

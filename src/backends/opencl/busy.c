@@ -476,6 +476,7 @@ const gti_backend gti_opencl_busy = {
     .region_size = sizeof(busy_region),
     .load = gti_cl_load,
     .prepare = prepare,
+    .may_skip = gti_cl_may_skip,
     .begin = begin,
     .end = end,
     .poll = poll,

@@ -157,6 +157,14 @@ gti_cl_queue *gti_cl_queue_prepare(const gputime_stream *stream, gti_cl_queue *h
     return NULL;
 }
 
+bool gti_cl_may_skip(const gputime_stream *stream, gti_place *place) {
+    gti_failure failure;
+    gti_cl_queue *queue = gti_cl_queue_prepare(stream, NULL, place, &failure);
+    if (queue)
+        gti_cl_queue_leave(queue);
+    return queue != NULL;
+}
+
 static void flush_if_marked(gti_cl_queue *queue) {
     if (!atomic_exchange(&queue->unflushed, false))
         return;

@@ -26,6 +26,9 @@ gti_cl_queue *gti_cl_queue_use(cl_command_queue, gti_failure *);
 gti_cl_queue *gti_cl_queue_prepare(const gputime_stream *, gti_cl_queue *hint, gti_place *,
                                    gti_failure *);
 
+/* The `may_skip` of both backends. */
+bool gti_cl_may_skip(const gputime_stream *, gti_place *);
+
 /* The rest is for users. */
 
 static inline void gti_cl_queue_share(gti_cl_queue *queue) {

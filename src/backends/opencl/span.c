@@ -124,6 +124,7 @@ const gti_backend gti_opencl_span = {
     .region_size = sizeof(span_region),
     .load = gti_cl_load,
     .prepare = prepare,
+    .may_skip = gti_cl_may_skip,
     .begin = begin,
     .end = end,
     .poll = poll,
