@@ -28,15 +28,19 @@ static bool is_rare(gti_node *path) {
     if (atomic_load_explicit(&path->is_frequent, memory_order_relaxed))
         return false;
     uint32_t first_s = atomic_load(&path->first_call_s);
-    if (sure_calls(path) <= now_s() - first_s)
+    if (sure_calls(path) < now_s() - first_s)
         return true;
     atomic_store(&path->is_frequent, true);
     return false;
 }
 
-static bool claim_sure_call(gti_node *path) {
+static bool is_warming_up(const gti_node *path) {
     uint64_t outer = sure_calls(path->parent);
-    if (sure_calls(path) >= WARM_UP * (outer ? outer : 1) && !is_rare(path))
+    return sure_calls(path) < WARM_UP * (outer ? outer : 1);
+}
+
+static bool claim_sure_call(gti_node *path, gti_lot around) {
+    if (!(around == GTI_SURE && is_warming_up(path)) && !is_rare(path))
         return false;
     atomic_fetch_add(&path->sure_calls, 1);
     return true;
@@ -91,9 +95,9 @@ gputime_status gti_open_sampled(gti_stack *own, gputime_timer *timer,
         return gti_timer_open(timer, stream, own->frame.top);
     gti_lot lot = gti_stack_lot(own);
     bool is_first = claim_first_call(timer->node);
-    if (is_first && lot == GTI_PASSED_OVER)
+    if (lot != GTI_DRAWN && (is_first || claim_sure_call(timer->node, lot)))
         lot = GTI_SURE;
-    else if (!is_first && lot == GTI_SURE && !claim_sure_call(timer->node))
+    else if (lot == GTI_SURE)
         lot = draw(own);
     gputime_status status = GPUTIME_OK;
     if (lot != GTI_PASSED_OVER || !pass_over(timer, stream))

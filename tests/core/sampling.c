@@ -153,6 +153,8 @@ TEST(started_timers_and_graphs_are_never_skipped) {
     ASSERT_COUNTS(sum_of("step/started").stats, 40, 0, 0);
     ASSERT_COUNTS(sum_of("step/captured").stats, 80, 0, 0);
     ENSURE_EQUAL(sum_of(NULL).stats.skipped, 1);
+    graph.destroyed = true;
+    ASSERT_OK(gputime_wait_all(-1));
 }
 
 TEST(a_region_that_other_work_waits_for_is_never_skipped) {
@@ -201,15 +203,18 @@ TEST(attribution_suspends_it) {
     ENSURE_EQUAL(sum_of("step").stats.skipped, 1);
 }
 
-TEST(a_rare_region_is_always_measured) {
-    push_skipped("epoch");
-    ASSERT_OK(gputime_pop());
-    ASSERT_OK(gputime_reset_all());
+/* With 1 it is inside a skipped step. */
+TEST_EACH(a_region_is_measured_until_it_has_run_once_a_second, 2) {
+    push_skipped("step");
+    if (!each)
+        ASSERT_OK(gputime_pop());
     repeat("epoch", gputime_host(), 1);
     gputime_get("epoch")->node->first_call_s -= 30;
     repeat("epoch", gputime_host(), 99);
-    uint64_t count = sum_of("epoch").stats.count;
-    ck_assert_msg(count > 30 && count < 40, "%d were measured", (int)count);
+    uint64_t count = sum_of(each ? "step/epoch" : "epoch").stats.count;
+    ck_assert_msg(count >= 30 && count < 40, "%d were measured", (int)count);
+    if (each)
+        ASSERT_OK(gputime_pop());
 }
 
 TEST_EACH(the_environment_switches_it_on, 5) {

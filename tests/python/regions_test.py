@@ -218,6 +218,20 @@ def test_regions_past_a_limit_are_counted_and_raise_nothing():
     assert "past a limit" in gputime.last_error()
 
 
+def test_sampling_counts_what_it_skips():
+    gputime.set_sampling(2**32 - 1)
+    for _ in range(100):
+        with region("step", work=1, unit="B"), region("part"):
+            pass
+    gputime.set_sampling(1)
+    for row in gputime.report():
+        assert (row.count, row.skipped) == (16, 84)
+        assert (row.estimated_total_ns or 0) > row.total_ns
+    assert counts() == {"step": 16, "step/part": 16}
+    with pytest.raises(gputime.MisuseError, match="from 1"):
+        gputime.set_sampling(-1)
+
+
 def test_switching_off():
     gputime.set_enabled(False)
     with region("off", work=1, unit="B"):

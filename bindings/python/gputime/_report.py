@@ -31,6 +31,8 @@ class Row(Stats):
     commands: int = 0
     unplaced: int = 0
     open: int = 0
+    skipped: int = 0
+    estimated_total_ns: int | None = None
     across_ranks: dict[str, Any] | None = None
 
 

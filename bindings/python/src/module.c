@@ -52,6 +52,17 @@ static PyObject *set_enabled(PyObject *Py_UNUSED(module), PyObject *enabled) {
     return Py_NewRef(Py_None);
 }
 
+static PyObject *set_sampling(PyObject *Py_UNUSED(module), PyObject *number) {
+    long long one_in = PyLong_AsLongLong(number);
+    if (PyErr_Occurred())
+        return NULL;
+    if (one_in < 1 || one_in > UINT32_MAX) {
+        gtp_raise(GPUTIME_ERROR_ARGUMENT, "one_in must be from 1, for every region, to 4294967295");
+        return NULL;
+    }
+    return gtp_check(gputime_set_sampling((uint32_t)one_in));
+}
+
 static PyObject *is_enabled(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(none)) {
     return PyBool_FromLong(gputime_is_enabled());
 }
@@ -75,6 +86,8 @@ static PyObject *wait_all(PyObject *Py_UNUSED(module), PyObject *arguments, PyOb
 static PyMethodDef functions[] = {
     {"set_enabled", set_enabled, METH_O,
      "set_enabled(enabled, /)\n--\n\nSwitches regions on or off. A Timer always measures."},
+    {"set_sampling", set_sampling, METH_O,
+     "set_sampling(one_in, /)\n--\n\nMeasures one step in so many, and counts the others."},
     {"is_enabled", is_enabled, METH_NOARGS, "is_enabled()\n--\n\nWhether regions are on."},
     {"reset", reset, METH_NOARGS, "reset()\n--\n\nDiscards what regions have measured."},
     {"last_error", last_error, METH_NOARGS,
