@@ -323,8 +323,12 @@ START_TEST(a_small_stack_is_enough) {
     const char *text = NULL;
     pthread_attr_t attributes;
     pthread_t thread;
+    size_t size = (size_t)PTHREAD_STACK_MIN;
+#ifdef __SANITIZE_ADDRESS__
+    size += 8192; /* for its wider frames, and for its interceptors' calls into the loader */
+#endif
     pthread_attr_init(&attributes);
-    ck_assert_int_eq(pthread_attr_setstacksize(&attributes, (size_t)PTHREAD_STACK_MIN), 0);
+    ck_assert_int_eq(pthread_attr_setstacksize(&attributes, size), 0);
     ck_assert_int_eq(pthread_create(&thread, &attributes, print_table, (void *)&text), 0);
     pthread_join(thread, NULL);
     ASSERT_HAS(text, "scale");
